@@ -1,0 +1,1 @@
+"""The command line: applies, serves, explains and measures routes."""

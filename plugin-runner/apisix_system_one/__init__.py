@@ -1,0 +1,1 @@
+"""The router behind the `system_one` balancer, and the gateways that carry requests to it."""

@@ -1,0 +1,1 @@
+"""Rankers turn a text into a probability for each option."""

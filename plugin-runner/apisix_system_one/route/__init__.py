@@ -1,0 +1,1 @@
+"""The route's model: the one source of the configuration, its defaults and its JSON Schema."""
