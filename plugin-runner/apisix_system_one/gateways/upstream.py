@@ -1,0 +1,183 @@
+"""How to call an instance, for the gateways that do not have APISIX's providers to do it.
+
+The same route must mean the same thing everywhere, so hosts, paths and body changes follow
+APISIX's. Nothing here converts between protocols or does I/O.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from yarl import URL
+
+from ..route.router_conf import CHAT, MESSAGES, RESPONSES
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+    from ..route.options import Options
+    from ..route.plugin import Instance
+
+CLIENT_PATHS = {CHAT: "/v1/chat/completions", RESPONSES: "/v1/responses", MESSAGES: "/v1/messages"}
+
+# The only headers of a client that reach an instance. A list of what to hold back could not
+# know every name under which a credential travels.
+FORWARDED_HEADERS = (
+    "accept",
+    "user-agent",
+    "anthropic-version",
+    "anthropic-beta",
+    "openai-beta",
+    "x-request-id",
+    "traceparent",
+    "tracestate",
+)
+
+
+class Unsupported(Exception):
+    """The route needs something that this gateway lacks. The message names the field."""
+
+
+class _Provider(NamedTuple):
+    host: str | None
+    paths: Mapping[str, str]
+    """By protocol, its own first."""
+    chat_limit: str = "max_tokens"
+
+
+_OPENAI_PATHS = {CHAT: CLIENT_PATHS[CHAT], RESPONSES: CLIENT_PATHS[RESPONSES]}
+_PROVIDERS = {
+    "openai": _Provider("api.openai.com", _OPENAI_PATHS, "max_completion_tokens"),
+    "openai-compatible": _Provider(None, _OPENAI_PATHS),
+    "anthropic": _Provider(
+        "api.anthropic.com", {MESSAGES: CLIENT_PATHS[MESSAGES], CHAT: CLIENT_PATHS[CHAT]}
+    ),
+    "azure-openai": _Provider(None, {CHAT: "/completions"}),
+    "aimlapi": _Provider("api.aimlapi.com", {CHAT: "/chat/completions"}),
+    "deepseek": _Provider("api.deepseek.com", {CHAT: "/chat/completions"}),
+    "openrouter": _Provider("openrouter.ai", {CHAT: "/api/v1/chat/completions"}),
+    "gemini": _Provider(
+        "generativelanguage.googleapis.com",
+        {CHAT: "/v1beta/openai/chat/completions"},
+        "max_completion_tokens",
+    ),
+}
+_PATH_ENDS = {"completions": CHAT, "responses": RESPONSES, "messages": MESSAGES}
+
+
+@dataclass(frozen=True)
+class BodyChanges:
+    """What an instance's configuration does to a request's body, in this order."""
+
+    assign: Mapping[str, Any]
+    """Top-level fields that replace the client's: `options` and `llm_options`."""
+    merge: Mapping[str, Any]
+    """`override.request_body`, merged at every depth."""
+    force: bool
+    """Whether `merge` wins over a value that is there."""
+    remove: tuple[str, ...]
+
+    def apply(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        """A changed copy. `body` stays as it is, for the next attempt."""
+        changed = {**body, **self.assign}
+        if self.merge:
+            changed = _merged(changed, self.merge, self.force)
+        for name in self.remove:
+            changed.pop(name, None)
+        return changed
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where one protocol's requests to an instance go. The URL and headers hold its keys."""
+
+    url: URL = field(repr=False)
+    headers: Mapping[str, str] = field(repr=False)
+    """With lower-case names. They win over the client's."""
+    body: BodyChanges
+
+
+def targets(instance: Instance) -> dict[str, Target]:
+    """By the protocols that the instance speaks; never empty. Raises Unsupported."""
+    provider = _provider(instance)
+    try:
+        base = URL(instance.override.endpoint or f"https://{provider.host}")
+    except ValueError:
+        raise Unsupported(f"instance {instance.name!r}: override.endpoint is no URL") from None
+    if base.path == "/":
+        urls = {key: base.with_path(path, keep_query=True) for key, path in provider.paths.items()}
+    else:
+        end = base.path.rstrip("/").rpartition("/")[2]
+        urls = {_PATH_ENDS.get(end) or next(iter(provider.paths)): base}
+    query = {key: value for key, value in instance.auth.query.items() if key not in base.query}
+    headers = {name.lower(): value for name, value in instance.auth.header.items()}
+    for name, value in headers.items():
+        if not (name + value).isprintable():
+            raise Unsupported(
+                f"instance {instance.name!r}: auth.header {name!r} holds a line break"
+                " or another control character"
+            )
+    headers["content-type"] = "application/json"
+    return {
+        protocol: Target(url.extend_query(query), headers, _changes(instance, provider, protocol))
+        for protocol, url in urls.items()
+    }
+
+
+def protocols(instance: Instance) -> list[str]:
+    """For `PluginConf.router_conf`. Raises Unsupported."""
+    return list(targets(instance))
+
+
+def tier_header(options: Options) -> str | None:
+    """The request header that holds the caller's tier, in lower case. Raises Unsupported."""
+    variable = options.tier_variable
+    if variable is None:
+        return None
+    if not variable.startswith("http_"):
+        raise Unsupported(
+            f"system_one_opts.tier_variable: only APISIX knows {variable!r}; here a tier can only"
+            " come from a request header, such as http_x_tier for X-Tier"
+        )
+    return variable.removeprefix("http_").replace("_", "-").lower()
+
+
+def _provider(instance: Instance) -> _Provider:
+    where = f"instance {instance.name!r}"
+    provider = _PROVIDERS.get(instance.provider)
+    if provider is None:
+        raise Unsupported(
+            f"{where}: provider {instance.provider} needs signed requests, which only APISIX makes"
+        )
+    for signing in ("aws", "gcp"):
+        if getattr(instance.auth, signing) is not None:
+            raise Unsupported(f"{where}: auth.{signing} needs signing, which only APISIX does")
+    if instance.provider_conf:
+        raise Unsupported(f"{where}: provider_conf does not apply to {instance.provider}")
+    if provider.host is None and instance.override.endpoint is None:
+        raise Unsupported(f"{where}: provider {instance.provider} needs override.endpoint")
+    return provider
+
+
+def _changes(instance: Instance, provider: _Provider, protocol: str) -> BodyChanges:
+    override = instance.override
+    assign = dict(instance.options)
+    remove = ["model"] if instance.provider == "azure-openai" else []
+    if override.llm_options.max_tokens is not None:
+        limits = {CHAT: provider.chat_limit, RESPONSES: "max_output_tokens", MESSAGES: "max_tokens"}
+        assign[limits[protocol]] = override.llm_options.max_tokens
+        if (instance.provider, protocol) == ("openai", CHAT):
+            remove.append("max_tokens")
+    merge = override.request_body.get(protocol, {})
+    return BodyChanges(assign, merge, override.request_body_force_override, tuple(remove))
+
+
+def _merged(body: Mapping[str, Any], patch: Mapping[str, Any], force: bool) -> dict[str, Any]:
+    merged = dict(body)
+    for name, value in patch.items():
+        if isinstance(value, dict) and isinstance(body.get(name), dict):
+            merged[name] = _merged(body[name], value, force)
+        elif force or name not in body:
+            merged[name] = value
+    return merged

@@ -1,0 +1,79 @@
+"""A scripted LLM that speaks chat completions, Responses and Anthropic messages."""
+
+import asyncio
+import uuid
+
+from aiohttp import web
+
+from t.mocks import replies
+from t.mocks.server import MockServer, hang, reset
+
+HEALTH_PATH = "/health"
+
+
+class MockLLM(MockServer):
+    """Answers "answer from NAME", and names itself in every id and error.
+
+    `requests` holds the calls; health probes go to `probes`. `stop()` makes it refuse connections.
+    """
+
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+        self.status = 200
+        self.error = {"error": {"message": f"error from {name}", "type": "mock_error"}}
+        """The body that goes with any other status than 200."""
+        self.headers = {}
+        """Added to each response, such as Retry-After."""
+        self.delay = 0.0
+        """Seconds before the response begins."""
+        self.fault = None
+        """`hang` or `reset` in place of an answer. After a stream's first token, `cut` closes
+        the connection in mid-body, and `end` ends the body in good order, but early."""
+        self.hold = False
+        """While true, a stream waits after its first token."""
+        self.pieces = ["answer", " from ", name]
+        self.usage = (11, 7)
+        self.health_status = 200
+        self.probes = []
+
+    def record(self, received):
+        (self.probes if received.path == HEALTH_PATH else self.requests).append(received)
+
+    async def answer(self, request, received):
+        if received.path == HEALTH_PATH:
+            return web.Response(status=self.health_status, text="health")
+        await asyncio.sleep(self.delay)
+        if self.fault == "hang":
+            await hang()
+        if self.fault == "reset":
+            return reset(request)
+        if self.status != 200:
+            return web.json_response(self.error, status=self.status, headers=self.headers)
+        shapes = replies.BY_PATH_END.get(received.path.rpartition("/")[2])
+        if shapes is None:
+            return web.json_response(self.error, status=404)
+        try:
+            body = {**received.json}
+        except (ValueError, TypeError, RecursionError):
+            return web.json_response(self.error, status=400)
+        whole, stream = shapes
+        unique = f"{self.port}{uuid.uuid4().hex}"
+        answer = replies.Answer(unique, str(body.get("model")), self.pieces, *self.usage)
+        if body.get("stream") is True:
+            return await self._stream(request, *stream(answer, body))
+        return web.json_response(whole(answer), headers=self.headers)
+
+    async def _stream(self, request, opening, rest):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream", **self.headers})
+        await response.prepare(request)
+        await response.write(b"".join(opening))
+        while self.hold:  # noqa: ASYNC110 - set from the test's thread
+            await asyncio.sleep(0.005)
+        if self.fault == "cut":
+            request.transport.close()
+            return response
+        for event in () if self.fault == "end" else rest:
+            await response.write(event)
+        await response.write_eof()
+        return response
