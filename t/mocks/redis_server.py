@@ -4,7 +4,7 @@ from t.processes import Process, accepts, free_port
 
 
 class RedisServer:
-    """`process.freeze()` makes it slow, `process.kill()` takes it away, `start()` brings it back."""
+    """`process.freeze()` makes it slow, `process.kill()` ends it, `start()` brings it back."""
 
     def __init__(self, folder):
         self.folder = folder
