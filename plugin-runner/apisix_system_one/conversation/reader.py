@@ -1,0 +1,148 @@
+"""What routing needs to know of a request: the text to rank, its needs, and whose turn it is."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from .follow_up import is_follow_up
+from .messages import Messages, read_messages
+from .text import cut, human_text
+from .tokens import estimate_tokens
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from ..plan import Request
+    from ..route.options import Options
+    from .messages import Event
+
+_BREAK = "\n\n"
+_LOOK_BACK = 20  # turns searched for the question that a run of follow-ups is about
+_MARK = 200  # characters that identify a turn; its ends survive a gateway's cut
+
+
+class UnreadableBody(ValueError):
+    """The body is not a JSON object. The message does not quote it."""
+
+
+@dataclass(slots=True)
+class Conversation:
+    text: str = field(default="", repr=False)
+    """What is ranked. Empty when nothing human is left."""
+    opening: str = field(default="", repr=False)
+    """The same for every request of one conversation."""
+    turn: str = field(default="", repr=False)
+    """The same for every request from one human turn to the next."""
+    tool_call: str | None = None
+    """If tools have answered since the last human turn, the id of the first call."""
+    previous_response: str | None = None
+    model: str | None = None
+    has_images: bool = False
+    has_tools: bool = False
+    max_tokens: int | None = None
+    input_tokens: int = 0
+    """An estimate that errs high; 0 unless it was asked for."""
+
+
+def read_conversation(request: Request, options: Options, *, count_tokens: bool) -> Conversation:
+    body = _parse(request.body)
+    messages = read_messages(body, request.protocol)
+    allowances = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+    conversation = Conversation(
+        previous_response=_string(body.get("previous_response_id")),
+        model=_string(body.get("model")),
+        has_images=bool(messages.images),
+        has_tools=bool(body.get("tools") or body.get("functions")),
+        max_tokens=next(filter(_is_count, map(body.get, allowances)), None),
+    )
+    _read_turns(messages, options, conversation)
+    if count_tokens:
+        conversation.input_tokens = _count_tokens(request, body, messages)
+    return conversation
+
+
+def _parse(raw: bytes) -> dict[str, Any]:
+    try:
+        body = orjson.loads(raw)
+    except orjson.JSONDecodeError as error:
+        raise UnreadableBody(f"The request body is not valid JSON: {error.msg}.") from None
+    if not isinstance(body, dict):
+        raise UnreadableBody("The request body must be a JSON object.")
+    return body
+
+
+def _read_turns(messages: Messages, options: Options, conversation: Conversation) -> None:
+    backwards = reversed(messages.events)
+    latest = ""
+    for event in backwards:
+        if event.tool_call is not None:
+            conversation.tool_call = event.tool_call
+        elif latest := human_text(event.text, options.ignore_tags, options.max_prompt_chars):
+            break
+    if not latest:
+        return
+    earlier = _human_turns(backwards, options)
+    previous = next(earlier, "")
+    first = next(_human_turns(messages.events, options)) if previous else latest
+    conversation.opening = cut(first, _MARK)
+    conversation.turn = "\0".join((conversation.opening, cut(previous, _MARK), cut(latest, _MARK)))
+
+    context = _context(previous, earlier) if previous and is_follow_up(latest) else []
+    if options.include_system:
+        system = human_text("\n".join(messages.system), (), options.max_prompt_chars)
+        context = [system, *context] if system else context
+    conversation.text = _fit([*context, latest], options.max_prompt_chars)
+
+
+def _human_turns(events: Iterable[Event], options: Options) -> Iterator[str]:
+    for event in events:
+        if text := human_text(event.text, options.ignore_tags, options.max_prompt_chars):
+            yield text
+
+
+def _context(previous: str, earlier: Iterator[str]) -> list[str]:
+    """Up to two turns for a follow-up to lean on, oldest first."""
+    older = next(earlier, "")
+    if not older:
+        return [previous]
+    if not is_follow_up(previous):
+        # The older turn may be on a subject that the user has left; it must not outweigh.
+        return [cut(older, max(len(previous), _MARK)), previous]
+    if is_follow_up(older):
+        questions = (turn for turn in islice(earlier, _LOOK_BACK) if not is_follow_up(turn))
+        older = next(questions, older)
+    return [older, previous]
+
+
+def _fit(parts: list[str], limit: int) -> str:
+    """Join the parts within `limit`. Short ones stay whole, and long ones share what is left."""
+    room = limit - len(_BREAK) * (len(parts) - 1)
+    shortest_first = sorted(range(len(parts)), key=lambda index: len(parts[index]))
+    for done, index in enumerate(shortest_first):
+        parts[index] = cut(parts[index], room // (len(parts) - done))
+        room -= len(parts[index])
+    return _BREAK.join(parts)
+
+
+def _count_tokens(request: Request, body: dict[str, Any], messages: Messages) -> int:
+    """Count all of the request, tools and system text too. This empties `body`'s media blocks."""
+    media = messages.images + messages.files
+    for block in media:
+        block.clear()
+    try:
+        text = orjson.dumps(body)  # the same however the client escaped or indented it
+    except orjson.JSONEncodeError:  # orjson reads deeper nesting than it writes
+        text = request.body
+    return estimate_tokens(text, len(media), request.omitted)
+
+
+def _string(value: Any) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) is int and value > 0

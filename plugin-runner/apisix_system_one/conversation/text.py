@@ -1,0 +1,74 @@
+"""From what a client sent to the words that a ranker may see."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+_GAP = "\n…\n"
+_DATA = "[data]"
+_DATA_URL = re.compile(r"data:[\w.+/=;-]{0,100};base64,[A-Za-z0-9+/=]*")
+# One long run, or the lines of 64 to 76 characters that PEM and mail wrap it in.
+_BASE64 = re.compile(
+    r"(?<![A-Za-z0-9+/])"
+    r"(?:[A-Za-z0-9+/]{120,}+|(?:[A-Za-z0-9+/]{60,76}+\r?\n){2,}+[A-Za-z0-9+/]*+(?![ \w]))=*"
+)
+
+
+def human_text(text: str, ignore_tags: Sequence[str], limit: int) -> str:
+    """The user's own words, at most `limit` characters of them."""
+    if ignore_tags and "</" in text:
+        text = _without_blocks(text, _tag_pattern(tuple(ignore_tags)))
+    if ";base64," in text:
+        text = _DATA_URL.sub(_DATA, text)
+    text = text.strip()
+    if len(text) >= 120:
+        # The search is slow, and only the two ends can survive the cut.
+        text = _BASE64.sub(_hide_if_base64, cut(text, 4 * limit))
+    return cut(text, limit)
+
+
+def cut(text: str, limit: int) -> str:
+    """Keep the start and the end: a question stands before or after what was pasted."""
+    if len(text) <= limit:
+        return text
+    half = max(limit - len(_GAP), 0) // 2
+    return text[:half] + _GAP + text[len(text) - half :]
+
+
+@lru_cache(maxsize=256)
+def _tag_pattern(tags: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile(rf"<(/?)({'|'.join(map(re.escape, tags))})(?:\s[^<>]{{0,200}})?>")
+
+
+def _without_blocks(text: str, tag: re.Pattern[str]) -> str:
+    """Remove each closed block, in one pass. A tag that is never closed is just text."""
+    opened: dict[str, list[int]] = {}
+    blocks: list[tuple[int, int]] = []
+    for match in tag.finditer(text):
+        starts = opened.setdefault(match[2], [])
+        if not match[1]:
+            starts.append(match.start())
+        elif starts:
+            start = starts.pop()
+            while blocks and blocks[-1][1] > start:
+                start = min(start, blocks.pop()[0])
+            blocks.append((start, match.end()))
+    kept, position = [], 0
+    for start, end in blocks:
+        kept.append(text[position:start])
+        position = end
+    kept.append(text[position:])
+    return "".join(kept)
+
+
+def _hide_if_base64(match: re.Match[str]) -> str:
+    """A long number, a DNA sequence or a row of one letter is not base64."""
+    run = match[0]
+    sample = run[len(run) // 2 - 50 : len(run) // 2 + 50]
+    has_both_cases = sample not in (sample.lower(), sample.upper())
+    return _DATA if has_both_cases or run.endswith("=") else run

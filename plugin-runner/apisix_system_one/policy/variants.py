@@ -1,0 +1,63 @@
+"""A route's variants: the configuration of each, and the conversations that each gets."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .draw import uniform
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ..route.options import Variant
+    from ..route.router_conf import RouterConf
+
+DEFAULT = "default"  # the route's own policy
+
+_RANKER = ("endpoint", "model", "auth", "embeddings")
+_SETTINGS = (
+    "model",
+    "instructions",
+    "threshold",
+    "retry_threshold",
+    "hybrid_threshold",
+    "cost_preference",
+)
+
+
+def variant_conf(conf: RouterConf, variant: Variant) -> RouterConf:
+    """The route as the variant has it. Tiers and capabilities are never a variant's to change."""
+    changes = {name: value for name in _SETTINGS if (value := getattr(variant, name)) is not None}
+    if variant.endpoint is not None or variant.embeddings is not None:
+        # All or nothing, so that the route's key cannot go to the variant's endpoint.
+        changes |= {name: getattr(variant, name) for name in _RANKER}
+    instances = [
+        instance.model_copy(
+            update={
+                "description": variant.descriptions.get(instance.name, instance.description),
+                "examples": variant.examples.get(instance.name, instance.examples),
+            }
+        )
+        for instance in conf.instances
+    ]
+    options = conf.system_one_opts.model_copy(update=changes | {"variants": []})
+    return conf.model_copy(update={"system_one_opts": options, "instances": instances})
+
+
+def serving_variant(variants: Iterable[Variant], seed: str) -> str:
+    position = uniform(seed, "variant")
+    for variant in variants:
+        if not variant.shadow:
+            position -= variant.share or 0
+            if position < 0:
+                return variant.name
+    return DEFAULT
+
+
+def shadow_variants(variants: Iterable[Variant], seed: str) -> list[str]:
+    return [
+        variant.name
+        for variant in variants
+        if variant.shadow
+        and (variant.share is None or uniform(seed, f"shadow\0{variant.name}") < variant.share)
+    ]

@@ -1,0 +1,93 @@
+"""A deadline and a circuit breaker around any ranker."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from typing import TYPE_CHECKING, Protocol
+
+from ..plan import Reason
+from .base import RankerError
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .base import Ranker, Ranking
+
+FAILURES_TO_OPEN = 5
+COOLDOWN_SECONDS = 2.0
+
+
+class Observer(Protocol):
+    def opened(self, error: RankerError) -> None: ...
+    def closed(self) -> None: ...
+    def ranked(self, ranking: Ranking) -> None: ...
+
+
+class Breaker:
+    """Opens after failures in a row, or for a Retry-After. Then one probe at a time goes out."""
+
+    def __init__(
+        self, ranker: Ranker, observer: Observer, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._ranker = ranker
+        self._observer = observer
+        self._clock = clock
+        self._failures = 0
+        self._open_until: float | None = None
+        self._probing = False
+        self._succeeded_at = float("-inf")
+
+    async def prepare(self) -> None:
+        await self._ranker.prepare()
+
+    async def rank(self, text: str, deadline: float) -> Ranking:
+        started = self._clock()
+        is_probe = self._admit(started)
+        try:
+            ranking = await self._rank_in_time(text, deadline)
+        except RankerError as error:
+            self._failed(error, started, is_probe)
+            raise
+        finally:
+            if is_probe:
+                self._probing = False
+        self._failures, self._succeeded_at = 0, self._clock()
+        if is_probe:  # a call that left before the breaker opened proves nothing
+            self._open_until = None
+            self._observer.closed()
+        self._observer.ranked(ranking)
+        return ranking
+
+    def _admit(self, now: float) -> bool:
+        """Whether this call is the probe. Raises if it may not go out at all."""
+        if self._open_until is None:
+            return False
+        if self._probing or now < self._open_until:
+            raise RankerError(
+                "the ranker's breaker is open",
+                reason=Reason.BREAKER_OPEN,
+                retry_after=max(self._open_until - now, 0),
+            )
+        self._probing = True
+        return True
+
+    async def _rank_in_time(self, text: str, deadline: float) -> Ranking:
+        try:
+            async with asyncio.timeout_at(deadline):
+                return await self._ranker.rank(text, deadline)
+        except TimeoutError:
+            message = "the ranker did not answer in time"
+            raise RankerError(message, reason=Reason.RANKER_TIMEOUT) from None
+
+    def _failed(self, error: RankerError, started: float, is_probe: bool) -> None:
+        if error.blames_prompt:
+            return
+        if self._succeeded_at <= started:  # else the ranker has answered others meanwhile
+            self._failures += 1
+        was_closed = self._open_until is None
+        if error.retry_after or is_probe or (was_closed and self._failures >= FAILURES_TO_OPEN):
+            until = self._clock() + (error.retry_after or COOLDOWN_SECONDS)
+            self._open_until = max(until, self._open_until or until)
+            if was_closed:
+                self._observer.opened(error)

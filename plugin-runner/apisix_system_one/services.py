@@ -1,0 +1,107 @@
+"""What the routers of one process share: connections, memory, the log, metrics and limits."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import aiohttp
+from cachetools import LRUCache
+
+from .decision_log import DecisionLog
+from .logs import Throttle
+from .memory import Memory
+from .metrics import Metrics, serving
+from .rankers.pool import RankerPool
+
+if TYPE_CHECKING:
+    from collections.abc import AsyncIterator, Coroutine
+
+    from .policy.latency import Latencies
+    from .settings import Settings
+
+
+class SetupError(Exception):
+    """A setting cannot be used. The message says which, and why."""
+
+
+@dataclass
+class Services:
+    settings: Settings
+    metrics: Metrics
+    rankers: RankerPool
+    memory: Memory
+    decision_log: DecisionLog | None
+    log: Throttle = field(default_factory=lambda: Throttle(logging.getLogger(__name__)))
+    latencies: LRUCache[str, Latencies] = field(default_factory=lambda: LRUCache(1024))
+    """By route, so that they outlast a change to it."""
+    in_flight: int = 0
+    shadows_in_flight: int = 0
+    _tasks: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` off the request path, until the services close."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        self.rankers.close()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+@asynccontextmanager
+async def open_services(settings: Settings) -> AsyncIterator[Services]:
+    async with AsyncExitStack() as stack:
+        metrics = Metrics()
+        if settings.metrics_listen is not None:
+            host, port = settings.metrics_listen
+            try:
+                await stack.enter_async_context(serving(metrics, host, port))
+            except OSError as error:
+                raise SetupError(f"--metrics-listen {host}:{port}: {error.strerror}") from None
+
+        decision_log = None
+        if settings.decision_log is not None:
+            try:
+                decision_log = DecisionLog(settings.decision_log, metrics.log_lines_lost)
+            except OSError as error:
+                message = f"--decision-log {settings.decision_log}: {error.strerror}"
+                raise SetupError(message) from None
+            stack.callback(decision_log.close)
+
+        memory = _open_memory(settings, metrics)
+        stack.push_async_callback(memory.close)
+
+        # max_in_flight bounds the connections, and each decision's deadline bounds its calls.
+        session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=50),
+            timeout=aiohttp.ClientTimeout(total=None),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+        await stack.enter_async_context(session)
+
+        rankers = RankerPool(session, metrics, settings.cache_size)
+        services = Services(settings, metrics, rankers, memory, decision_log)
+        stack.push_async_callback(services._stop)
+        yield services
+
+
+def _open_memory(settings: Settings, metrics: Metrics) -> Memory:
+    if settings.redis is None:
+        return Memory(settings.memory_size, settings.memory_ttl)
+    try:
+        from .redis_memory import RedisMemory
+    except ImportError:
+        raise SetupError("--redis needs the extra: install apisix-system-one[redis]") from None
+    try:
+        return RedisMemory(
+            settings.redis, settings.memory_size, settings.memory_ttl, metrics.memory_errors
+        )
+    except ValueError:
+        raise SetupError("--redis must be a redis://, rediss:// or unix:// URL") from None
