@@ -32,7 +32,7 @@ class MockLLM(MockServer):
         the connection in mid-body, and `end` ends the body in good order, but early."""
         self.hold = False
         """While true, a stream waits after its first token."""
-        self.pieces = ["answer", " from ", name]
+        self.pieces = ["answer", f" from {name}"]
         self.usage = (11, 7)
         self.health_status = 200
         self.probes = []
