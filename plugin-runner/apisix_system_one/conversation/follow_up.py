@@ -41,7 +41,12 @@ _POINTS_BACK = re.compile(
     r"|your (?:answer|code|fix|solution|version|reply)|you (?:said|wrote|mean|suggested)"
     r"|nochmal|dasselbe|ça|cela|eso|esto|isso|это)\b"
     # "Prove that there are ..." points nowhere; "why is that?" and "that fails" do.
-    r"|^that\b|\bthat(?: one| work|\W*$|,| (?:in|into|to|for|with|as|more)\b)|\bthis\b|\btoo\W*$"
+    r"|^that\b|\bthat(?: one| work|$| (?:in|into|to|for|with|as|more)\b)|\bthis\b|\btoo$"
+)
+# An "it" that stands for nothing, or a turn that brings what it points at after a colon.
+_POINTS_NOWHERE = re.compile(
+    r"\b(?:is it|it is|it's) \w+ (?:to|that) \w+ \w|\b(?:time|day|date|year) is it\b"
+    r"|\b(?:does|will) it (?:take|cost|rain|snow)\b|\b(?:this|these)\b[^:]*:\s*\S+\s+\S"
 )
 # Starts of a fragment ("in Go?"), or of a change to what was just written ("add tests").
 _FRAGMENT = re.compile(
@@ -69,10 +74,11 @@ def is_follow_up(text: str) -> bool:
     start = next((index for index, word in enumerate(words) if word not in _OPENERS), len(words))
     request = " ".join(words[start:])
     subject = sum(word not in _FILLERS for word in words)
+    points_back = bool(_POINTS_BACK.search(request)) and not _POINTS_NOWHERE.search(text)
     return (
         subject == 0
         or (subject == 1 and len(words) - start <= 2)
         or (len(words) - start <= 2 and (start > 0 or not text.isascii()))
         or (subject <= 4 and _FRAGMENT.match(request) is not None and len(words) - start <= 6)
-        or (subject <= 7 and _POINTS_BACK.search(request) is not None)
+        or (subject <= 7 and points_back)
     )

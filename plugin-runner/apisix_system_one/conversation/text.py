@@ -15,7 +15,8 @@ _DATA_URL = re.compile(r"data:[\w.+/=;-]{0,100};base64,[A-Za-z0-9+/=]*")
 # One long run, or the lines of 64 to 76 characters that PEM and mail wrap it in.
 _BASE64 = re.compile(
     r"(?<![A-Za-z0-9+/])"
-    r"(?:[A-Za-z0-9+/]{120,}+|(?:[A-Za-z0-9+/]{60,76}+\r?\n){2,}+[A-Za-z0-9+/]*+(?![ \w]))=*"
+    r"(?:[A-Za-z0-9+/]{120,}+"
+    r"|[A-Za-z0-9+/]{60,76}+(?:\r?\n[A-Za-z0-9+/]++(?=[=\r\n]|$)){2,}+)=*"
 )
 
 
@@ -26,9 +27,11 @@ def human_text(text: str, ignore_tags: Sequence[str], limit: int) -> str:
     if ";base64," in text:
         text = _DATA_URL.sub(_DATA, text)
     text = text.strip()
+    if len(text) > 4 * limit + 1000:
+        # The next search is slow, and only the two ends can survive the cut.
+        text = text[: 2 * limit + 500] + text[-2 * limit - 500 :]
     if len(text) >= 120:
-        # The search is slow, and only the two ends can survive the cut.
-        text = _BASE64.sub(_hide_if_base64, cut(text, 4 * limit))
+        text = _BASE64.sub(_hide_if_base64, text)
     return cut(text, limit)
 
 
@@ -69,6 +72,6 @@ def _without_blocks(text: str, tag: re.Pattern[str]) -> str:
 def _hide_if_base64(match: re.Match[str]) -> str:
     """A long number, a DNA sequence or a row of one letter is not base64."""
     run = match[0]
-    sample = run[len(run) // 2 - 50 : len(run) // 2 + 50]
+    sample = run[len(run) // 4 : len(run) // 4 + 60]
     has_both_cases = sample not in (sample.lower(), sample.upper())
     return _DATA if has_both_cases or run.endswith("=") else run

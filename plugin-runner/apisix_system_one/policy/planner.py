@@ -44,7 +44,6 @@ class Order(NamedTuple):
 class Planner:
     def __init__(self, conf: RouterConf, grouping: Grouping) -> None:
         options = conf.system_one_opts
-        self._fallback = conf.fallback
         self._top_k = options.top_k
         self._option_of = grouping.option_of
         self._has_replicas = len(set(self._option_of.values())) < len(self._option_of)
@@ -57,7 +56,12 @@ class Planner:
             if options.retry_threshold is None
             else dict.fromkeys(self._threshold, options.retry_threshold)
         )
-        self._tie_order = sorted(self._threshold, key=lambda name: name != self._fallback)
+        self._tie_order = sorted(self._threshold, key=lambda name: name != conf.fallback)
+        self._fallbacks = [  # it and its replicas
+            name
+            for name, option in self._option_of.items()
+            if option == self._option_of[conf.fallback]
+        ]
 
     def by_instance(self, by_option: Mapping[str, float]) -> dict[str, float]:
         """Each instance's probability, best first. Replicas each have their option's."""
@@ -113,8 +117,7 @@ class Planner:
         return options[drawn] + picks
 
     def _finish(self, wanted: list[str], rest: Iterable[str], at: Situation) -> Order:
-        if self._fallback in at.candidates:
-            wanted.append(self._fallback)
+        wanted += (name for name in self._fallbacks if name in at.candidates)
         listed = dict.fromkeys(self._with_replicas(wanted, at) if self._has_replicas else wanted)
         reserves = [name for name in rest if name not in listed]
         if not listed:

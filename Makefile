@@ -1,0 +1,25 @@
+# Each target sets up what it needs. `make PYTHON=/path/to/python test` picks the interpreter.
+PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+BIN := .venv/bin
+
+.PHONY: test lint
+
+test: .venv/has-dev
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: .venv/has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	luacheck --quiet lua-overlay
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed: install it, or pass PYTHON=/path/to/python." >&2; exit 2; }
+	$(PYTHON) -m venv .venv
+
+# has-dev, has-local: the project is installed with that extra.
+.venv/has-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing apisix-system-one[$*] into .venv"
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --editable '.[$*]'
+	@touch $@

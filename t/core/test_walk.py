@@ -1,0 +1,46 @@
+"""The cases that the Lua overlay must pass too."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from apisix_system_one.plan import Plan, Reason
+from apisix_system_one.route.plugin import PluginConf
+from apisix_system_one.route.router_conf import RouterConf
+from apisix_system_one.walk import may_retry, next_instance, offline_plan
+
+CASES = json.loads((Path(__file__).parents[1] / "cases" / "walk.json").read_text())
+RANKER = {"embeddings": {"provider": "local"}}
+
+
+def cases(kind):
+    return pytest.mark.parametrize("case", CASES[kind], ids=lambda case: case["title"])
+
+
+@cases("walk")
+def test_walk(case):
+    plan, tried = Plan("", Reason.RANKED, **case["plan"]), []
+    while name := next_instance(plan, tried, lambda name: case["state"].get(name, "up")):
+        tried.append(name)
+    assert tried == case["tried"]
+
+
+@cases("retry")
+def test_retry(case):
+    block = {
+        "balancer": {"algorithm": "system_one"},
+        "system_one_opts": RANKER,
+        "instances": [{"name": "a", "description": "All.", "provider": "openai"}],
+    }
+    conf = PluginConf.model_validate(block | case["conf"])
+    assert may_retry(conf, case["status"], case["retries"], case["elapsed_ms"]) == case["retry"]
+
+
+@cases("offline")
+def test_offline_plan(case):
+    options = RANKER | case["system_one_opts"]
+    conf = RouterConf(route="r", system_one_opts=options, instances=CASES["offline_instances"])
+    plan = offline_plan(conf, case["tier"], case["protocol"])
+    assert ([*plan.instances], [*plan.reserves]) == (case["instances"], case["reserves"])
+    assert plan.spill
