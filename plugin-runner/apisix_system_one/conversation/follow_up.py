@@ -73,12 +73,21 @@ def is_follow_up(text: str) -> bool:
     words = _WORD.findall(text)
     start = next((index for index, word in enumerate(words) if word not in _OPENERS), len(words))
     request = " ".join(words[start:])
-    subject = sum(word not in _FILLERS for word in words)
-    points_back = bool(_POINTS_BACK.search(request)) and not _POINTS_NOWHERE.search(text)
+    subject = _subject_words(words)
     return (
         subject == 0
         or (subject == 1 and len(words) - start <= 2)
         or (len(words) - start <= 2 and (start > 0 or not text.isascii()))
         or (subject <= 4 and _FRAGMENT.match(request) is not None and len(words) - start <= 6)
-        or (subject <= 7 and points_back)
+        or (subject <= 7 and _points_back(request) and not _POINTS_NOWHERE.search(text))
     )
+
+
+def _subject_words(words: list[str]) -> int:
+    return sum(word not in _FILLERS for word in words)
+
+
+def _points_back(request: str) -> bool:
+    """A pronoun that comes after a subject of the turn's own stands for that subject."""
+    match = _POINTS_BACK.search(request)
+    return match is not None and _subject_words(request[: match.start()].split()) <= 2
