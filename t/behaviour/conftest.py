@@ -4,9 +4,12 @@ import uuid
 
 import pytest
 
+from apisix_system_one.settings import Settings
 from t.behaviour import routes
 from t.behaviour.client import Client
 from t.behaviour.dialects import CHAT
+from t.behaviour.records import Records
+from t.processes import free_port
 
 
 @pytest.fixture
@@ -20,10 +23,22 @@ def route_id():
     return f"route-{uuid.uuid4().hex[:12]}"
 
 
+@pytest.fixture(scope="session")
+def recording(gateway_name, tmp_path_factory):
+    """Settings with a decision log and metrics. Shared, so that the router restarts seldom."""
+    log = tmp_path_factory.mktemp(f"{gateway_name}-records") / "decisions.jsonl"
+    return Settings(decision_log=log, metrics_listen=("127.0.0.1", free_port()))
+
+
 @pytest.fixture
-def settings():
-    """The router's settings. Files that need others override it."""
-    return None
+def records(recording, route_id):
+    return Records(recording, route_id)
+
+
+@pytest.fixture
+def settings(request):
+    """The router's settings: the defaults, or `recording` for a case that reads `records`."""
+    return request.getfixturevalue("recording") if "records" in request.fixturenames else None
 
 
 @pytest.fixture
