@@ -1,0 +1,98 @@
+"""Whether an instance may be tried now: its active health check, and its rest after a 429."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from typing import TYPE_CHECKING
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+if TYPE_CHECKING:
+    from ...route.checks import ActiveCheck
+    from ...route.plugin import Instance
+    from ...walk import State
+
+log = logging.getLogger(__name__)
+
+
+class Health:
+    def __init__(self, instance: Instance, url: URL) -> None:
+        self.instance = instance
+        self._url = url
+        self._healthy = True
+        self._streak: dict[str, int] = {}
+        self._rests_until = 0.0
+
+    @property
+    def state(self) -> State:
+        if self.rest_left > 0:
+            return "limited"
+        return "up" if self._healthy else "unhealthy"
+
+    @property
+    def rest_left(self) -> float:
+        return self._rests_until - time.monotonic()
+
+    def rest(self, seconds: float) -> None:
+        self._rests_until = max(self._rests_until, time.monotonic() + seconds)
+
+    async def watch(self, check: ActiveCheck, session: aiohttp.ClientSession) -> None:
+        """Probe until cancelled."""
+        while True:
+            if result := await self._probe(check, session):
+                self._count(check, result)
+            await asyncio.sleep((check.healthy if self._healthy else check.unhealthy).interval)
+
+    def _count(self, check: ActiveCheck, result: str) -> None:
+        """`result` is the name of the check's limit that it counts towards."""
+        passed = result == "successes"
+        if passed == self._healthy:
+            self._streak.clear()
+            return
+        self._streak[result] = self._streak.get(result, 0) + 1
+        if self._streak[result] >= getattr(check.healthy if passed else check.unhealthy, result):
+            self._healthy = passed
+            self._streak.clear()
+            state = "healthy again" if passed else f"unhealthy ({result})"
+            log.warning("instance %r is %s", self.instance.name, state)
+
+    async def _probe(self, check: ActiveCheck, session: aiohttp.ClientSession) -> str | None:
+        origin = self._url.origin().with_port(check.port or self._url.port)
+        try:
+            async with asyncio.timeout(check.timeout):
+                if check.type == "tcp":
+                    _, writer = await asyncio.open_connection(origin.host, origin.port)
+                    writer.close()
+                    return "successes"
+                status = await self._status(check, origin, session)
+        except TimeoutError:
+            return "timeouts"
+        except (aiohttp.ClientError, OSError, ValueError):
+            return "tcp_failures"
+        if status in check.healthy.http_statuses:
+            return "successes"
+        return "http_failures" if status in check.unhealthy.http_statuses else None
+
+    async def _status(self, check: ActiveCheck, origin: URL, session: aiohttp.ClientSession) -> int:
+        # A probe carries the instance's key, so an https instance is never probed in the clear.
+        scheme = "https" if check.type == "https" else origin.scheme
+        base = origin.with_scheme(scheme).with_port(origin.port)
+        url = URL(f"{base}/{check.http_path.removeprefix('/')}")
+        headers = CIMultiDict({"Host": check.host} if check.host else {})
+        for line in check.req_headers:
+            name, _, value = line.partition(":")
+            headers[name] = value.strip()
+        headers.update(self.instance.auth.header)
+        async with session.request(
+            check.http_method,
+            url.extend_query(self.instance.auth.query),
+            headers=headers,
+            data=check.http_req_body.encode() or None,
+            ssl=check.https_verify_certificate,
+            allow_redirects=False,
+        ) as response:
+            return response.status

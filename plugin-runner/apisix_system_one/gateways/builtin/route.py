@@ -1,0 +1,114 @@
+"""A route while it is served: its router, its connections and the health of its instances."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from typing import TYPE_CHECKING
+
+import aiohttp
+
+from ...logs import Throttle
+from ...route.files import resolve_env
+from ...router import Router
+from .. import upstream
+from .health import Health
+from .support import check_supported, endpoints
+
+if TYPE_CHECKING:
+    from ...route.files import RouteObject
+    from ...services import Services
+    from ...walk import State
+
+log = logging.getLogger(__name__)
+
+
+class LiveRoute:
+    def __init__(self, source: RouteObject, services: Services) -> None:
+        """Raises Unsupported or RouteFileError. Nothing is served before `start`."""
+        assert source.conf is not None
+        self.id = source.id
+        self.conf = conf = resolve_env(source.conf)
+        check_supported(source.value, conf)
+        self.endpoints = endpoints(source.value)
+        self.methods: list[str] | None = source.value.get("methods")
+        self.tier_header = upstream.tier_header(conf.system_one_opts)
+        self.targets = {each.name: upstream.targets(each) for each in conf.instances}
+        self.wants_usage = services.settings.decision_log is not None
+        self.router = Router(conf.router_conf(self.id, upstream.protocols), services)
+        self.health: dict[str, Health] = {}
+        self._log = Throttle(log)
+        self._probes: list[asyncio.Task[None]] = []
+        self._requests = 0
+        self._retired = False
+        self._idle = asyncio.Event()
+
+    async def prepare(self) -> None:
+        """Wait for a local model, without which the route cannot work. Raises RankerError.
+
+        A ranker on the network may be down now and up in a minute, so it is not waited for.
+        """
+        embeddings = self.conf.system_one_opts.embeddings
+        if embeddings is not None and embeddings.provider == "local":
+            await self.router.prepare()
+
+    def start(self, previous: LiveRoute | None) -> None:
+        """Take over from `previous`, keeping what it knew of the instances that are unchanged."""
+        conf = self.conf
+        connector = aiohttp.TCPConnector(
+            limit=0,
+            ssl=conf.ssl_verify,
+            force_close=not conf.keepalive,
+            keepalive_timeout=conf.keepalive_timeout / 1000 if conf.keepalive else None,
+        )
+        self.session = aiohttp.ClientSession(
+            connector=connector,
+            timeout=aiohttp.ClientTimeout(total=None, sock_read=conf.timeout / 1000),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            headers={"Accept-Encoding": "identity"},  # a compressor would hold tokens back
+        )
+        for instance in conf.instances:
+            url = next(iter(self.targets[instance.name].values())).url
+            health = previous.health.get(instance.name) if previous else None
+            if health is None or health.instance != instance:
+                health = Health(instance, url)
+            self.health[instance.name] = health
+            if instance.checks:
+                watch = health.watch(instance.checks.active, self.session)
+                self._probes.append(asyncio.create_task(watch))
+            if url.path.rstrip("/").endswith("/v1"):
+                log.warning(
+                    "instance %r: override.endpoint ends in /v1, and requests go to that very"
+                    " path. Give the scheme and host alone, or the full path",
+                    instance.name,
+                )
+        for field in sorted(
+            conf.model_fields_set & {"keepalive_pool", "streaming_flush_interval_ms"}
+        ):
+            log.warning("%s tunes APISIX, and has no effect on the built-in gateway", field)
+
+    def state(self, name: str) -> State:
+        return self.health[name].state
+
+    def warn(self, name: str, trouble: str) -> None:
+        self._log.warning((name, trouble), "instance %r %s", name, trouble)
+
+    def __enter__(self) -> None:
+        """Keep the connections open for one request."""
+        self._requests += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._requests -= 1
+        if self._retired and not self._requests:
+            self._idle.set()
+
+    async def retire(self) -> None:
+        """Stop probing, and close the connections once the last request has ended."""
+        self._retired = True
+        for probe in self._probes:
+            probe.cancel()
+        try:
+            if self._requests:
+                await self._idle.wait()
+        finally:
+            await self.session.close()

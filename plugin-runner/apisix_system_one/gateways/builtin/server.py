@@ -1,0 +1,170 @@
+"""The gateway's life: listen, follow the route file, and drain at the end."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import signal
+import socket
+import traceback
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+
+from aiohttp import web
+
+from ...plan import Reply
+from ...rankers.base import RankerError
+from ...route.files import RouteFileError
+from ...services import open_services
+from ..upstream import Unsupported
+from .exchange import respond
+from .front import handle
+from .route import LiveRoute
+
+if TYPE_CHECKING:
+    from collections.abc import AsyncIterator, Callable
+    from pathlib import Path
+
+    from ...route.files import RouteObject
+    from ...services import Services
+    from ...settings import Settings
+
+log = logging.getLogger(__name__)
+
+BACKLOG = 2048
+POLL_SECONDS = 0.25
+
+
+class BadRoute(Exception):
+    """The route cannot be served. The message is whole, for the user."""
+
+
+class Gateway:
+    """Serves one route at a time. A request stays with the route that it began on."""
+
+    route: LiveRoute
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._current: LiveRoute | None = None
+
+    async def load(self, read: Callable[[], RouteObject]) -> None:
+        """Serve the route that `read` returns, or raise BadRoute and change nothing."""
+        try:
+            route = LiveRoute(await asyncio.to_thread(read), self._services)
+            await route.prepare()
+        except (RouteFileError, Unsupported, RankerError) as error:
+            raise BadRoute(str(error)) from None
+        route.start(self._current)
+        if self._current is not None:
+            self._services.spawn(self._current.retire())
+        self.route = self._current = route
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        route = self.route
+        try:
+            with route:
+                return await handle(route, request)
+        except Exception as error:
+            # An error's own text may quote a key or a prompt; its type and place cannot.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            log.error("a request failed with %s:\n%s", type(error).__name__, place)
+            if request.writer.output_size and request.transport is not None:
+                request.transport.close()
+            return respond(Reply.error(500, "internal_error", "The gateway failed; see its log."))
+
+
+class _Quiet(logging.Filter):
+    """aiohttp logs a malformed request with the bytes at fault, which may be a key."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        record.exc_info = None
+        return True
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Raises OSError. Clients that connect while the model loads wait, and are then served."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    return socket.create_server((host, port), family=family, backlog=BACKLOG)
+
+
+@asynccontextmanager
+async def serving(
+    read: Callable[[], RouteObject], listener: socket.socket, settings: Settings, drain: float
+) -> AsyncIterator[Gateway]:
+    """Serve on `listener`. On the way out, requests in flight get `drain` seconds to end.
+
+    Raises BadRoute or SetupError.
+    """
+    async with open_services(settings) as services:
+        gateway = Gateway(services)
+        await gateway.load(read)
+        http_log = logging.getLogger(f"{__name__}.http")
+        http_log.addFilter(_Quiet())
+        server = web.Server(
+            gateway.handle, handler_cancellation=True, access_log=None, logger=http_log
+        )
+        # aiohttp waits this long twice before it cancels a handler.
+        runner = web.ServerRunner(server, shutdown_timeout=drain / 2)
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener, backlog=BACKLOG).start()
+            yield gateway
+        finally:
+            await runner.cleanup()
+            await gateway.route.retire()
+
+
+def until_stopped() -> asyncio.Future[None]:
+    """Done at the first SIGTERM or Ctrl-C from now on. A second one ends the process at once."""
+    loop = asyncio.get_running_loop()
+    stopped: asyncio.Future[None] = loop.create_future()
+    numbers = (signal.SIGTERM, signal.SIGINT)
+
+    def stop() -> None:
+        for number in numbers:
+            loop.remove_signal_handler(number)
+            signal.signal(number, signal.SIG_DFL)
+        log.info("stopping, once the requests in flight have ended")
+        stopped.set_result(None)
+
+    for number in numbers:
+        loop.add_signal_handler(number, stop)
+    return stopped
+
+
+class Follower:
+    """Reloads the route on SIGHUP, and when `path` changes. Make it before the first load."""
+
+    def __init__(self, path: Path | None, read: Callable[[], RouteObject]) -> None:
+        self._path = path
+        self._read = read
+        self._loaded = self._stamp()
+        self._hangup = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._hangup.set)
+
+    async def follow(self, gateway: Gateway) -> None:
+        seen = self._loaded
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._hangup.wait(), POLL_SECONDS)
+            before, seen = seen, self._stamp()
+            # A file that is still changing may be half written, and valid all the same.
+            if self._hangup.is_set() or before == seen != self._loaded:
+                self._hangup.clear()
+                self._loaded = seen
+                try:
+                    await gateway.load(self._read)
+                except BadRoute as error:
+                    log.error("keeping the old route: %s", error)
+                else:
+                    log.info("reloaded route %r", gateway.route.id)
+
+    def _stamp(self) -> tuple[int, ...] | None:
+        if self._path is None:
+            return None
+        try:
+            status = self._path.stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns
