@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import ipaddress
 import logging
 import os
@@ -42,8 +43,9 @@ def open_port(host: str, port: int, advice: str) -> tuple[socket.socket, str]:
 
 
 def _read(file: Path, route_id: str | None) -> RouteObject:
-    from apisix_system_one.gateways.builtin.support import check_alone
     from apisix_system_one.route.files import load_objects, load_route
+
+    from apisix_system_one.gateways.builtin.support import check_alone
 
     route = load_route(file, route_id=route_id)
     check_alone(route, load_objects(file), chosen=route_id is not None)
@@ -100,6 +102,9 @@ def command(
         async with server.serving(read, listener, settings, drain_timeout) as gateway:
             if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
                 log.warning("there is no authentication: whoever reaches %s spends its keys", url)
+            # Reference counts free nearly all that a request makes; look for cycles less often.
+            gc.freeze()
+            gc.set_threshold(20_000)
             following = asyncio.create_task(follower.follow(gateway))
             stopped = server.until_stopped()
             log.info("serving route %r on %s", gateway.route.id, url)

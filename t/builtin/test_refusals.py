@@ -80,7 +80,8 @@ def test_a_decision_log_that_cannot_be_written(refusal, block, tmp_path):
 
 
 def test_a_field_that_only_tunes_apisix_gets_a_warning(launch, block):
-    assert "keepalive_pool" in launch(block(keepalive_pool=5)).process.output()
+    served = launch(block(streaming_flush_interval_ms=5))
+    assert "streaming_flush_interval_ms" in served.process.output()
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,10 @@ def targets(instance: Instance) -> dict[str, Target]:
         base = URL(instance.override.endpoint or f"https://{provider.host}")
     except ValueError:
         raise Unsupported(f"instance {instance.name!r}: override.endpoint is no URL") from None
+    if base.user is not None:
+        raise Unsupported(
+            f"instance {instance.name!r}: override.endpoint holds a user name; use auth.header"
+        )
     if base.path == "/":
         urls = {key: base.with_path(path, keep_query=True) for key, path in provider.paths.items()}
     else:

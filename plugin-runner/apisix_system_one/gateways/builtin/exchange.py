@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import math
 from time import monotonic
 from typing import TYPE_CHECKING
 
-import aiohttp
 import orjson
 from aiohttp import web
 
+from ...http_client import HttpError
 from ...plan import PICKED_HEADER, Attempt, Outcome, Reply, header_name
 from ...retry_after import retry_after
 from ...route.router_conf import CHAT
@@ -22,26 +21,26 @@ from .answer import AnswerReader
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from ...http_client import Response
     from ...plan import Plan
     from .body import Body
     from .route import LiveRoute
 
-log = logging.getLogger(__name__)
-
 MAX_WHOLE_BYTES = 256 * 1024 * 1024  # of an answer that is no stream, unless the route says
 CLIENT_TIMEOUT = 60  # seconds for which a client may send nothing, or read nothing
+USER_AGENT = "apisix-system-one"  # unless the client has one; some providers insist
 CLIENT_LEFT = 499  # as nginx logs it
 
 # The others describe the instance's connection, or the operator's account with its provider.
-_RETURNED_HEADERS = ("Content-Type", "Retry-After", "retry-after-ms", "x-request-id", "request-id")
+_RETURNED_HEADERS = (
+    "Content-Type",
+    "Content-Encoding",
+    "Retry-After",
+    "retry-after-ms",
+    "x-request-id",
+    "request-id",
+)
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-
-
-class _Broken(Exception):
-    """The instance's answer cannot be passed on. The message is safe to log and to send."""
-
-
-_FAILURES = (aiohttp.ClientError, OSError, _Broken)
 
 
 def respond(reply: Reply, headers: Mapping[str, str] | None = None) -> web.Response:
@@ -104,24 +103,19 @@ class Exchange:
         route = self._route
         target = route.targets[name][self._protocol]
         given = self._request.headers
-        sent = {key: given[key] for key in FORWARDED_HEADERS if key in given}
-        sent = {key: value for key, value in sent.items() if value.isprintable()}
+        sent = {"user-agent": USER_AGENT}
+        for key in FORWARDED_HEADERS:
+            if (value := given.get(key)) and value.isprintable():
+                sent[key] = value
         sent.update(target.headers)
         headers = dict(self._plan.headers)
         if route.conf.system_one_opts.debugging:
             headers[PICKED_HEADER] = header_name(name)
         try:
-            # The session's own limits begin only when the whole request is written.
-            async with asyncio.timeout(route.conf.timeout / 1000):
-                answer = await route.session.post(
-                    target.url,
-                    data=self._body.changed(target.body),
-                    headers=sent,
-                    allow_redirects=False,
-                )
-            async with answer:
+            body, patience = self._body.changed(target.body), route.conf.timeout / 1000
+            with await route.client.request("POST", target.url, sent, body, patience) as answer:
                 return await self._relay(name, answer, dict(headers), started)
-        except _FAILURES as error:
+        except OSError as error:
             timed_out = isinstance(error, TimeoutError)
             cause = _cause(error)
             route.warn(name, f"gave no answer: {cause}")
@@ -129,7 +123,7 @@ class Exchange:
             return respond(Reply.error(status, code, f"No answer from the LLM: {cause}."), headers)
 
     async def _relay(
-        self, name: str, answer: aiohttp.ClientResponse, headers: dict[str, str], started: float
+        self, name: str, answer: Response, headers: dict[str, str], started: float
     ) -> web.StreamResponse:
         status = answer.status
         if status == 429 and (seconds := retry_after(answer.headers)):
@@ -137,14 +131,15 @@ class Exchange:
         if status >= 300 and status not in (400, 413, 422):  # those three are the client's doing
             self._route.warn(name, f"answered {status}")
         for key in _RETURNED_HEADERS:
-            if (value := answer.headers.get(key)) and value.isprintable():
+            if (value := answer.headers.get(key.lower())) and value.isprintable():
                 headers[key] = value
-        chunk = await _read(answer)
+        chunk = await answer.read()
         self._outcome.first_byte_ms = (monotonic() - started) * 1000
         is_events = headers.get("Content-Type", "").startswith("text/event-stream")
-        if status == 200 and (is_events or (self._body.streams and not answer.content_length)):
+        is_open_ended = self._body.streams and "content-length" not in answer.headers
+        if status == 200 and (is_events or is_open_ended):
             if not chunk:
-                raise _Broken("its stream was empty")
+                raise HttpError("its stream was empty")
             response = web.StreamResponse(headers=headers | _STREAM_HEADERS)
             await self._stream(name, answer, chunk, response)
             return response
@@ -153,14 +148,14 @@ class Exchange:
         while chunk:
             chunks.append(chunk)
             if (size := size + len(chunk)) > limit:
-                raise _Broken("its answer exceeds max_response_bytes")
-            chunk = await _read(answer)
+                raise HttpError("its answer exceeds max_response_bytes")
+            chunk = await answer.read()
         body = b"".join(chunks)
         self._whole = body if status == 200 else b""
         return web.Response(status=status, body=body, headers=headers)
 
     async def _stream(
-        self, name: str, answer: aiohttp.ClientResponse, chunk: bytes, response: web.StreamResponse
+        self, name: str, answer: Response, chunk: bytes, response: web.StreamResponse
     ) -> None:
         conf, reader, outcome = self._route.conf, self._reader, self._outcome
         outcome.stream = True
@@ -171,18 +166,16 @@ class Exchange:
             async with asyncio.timeout(duration and duration / 1000):
                 while chunk:
                     if (room := room - len(chunk)) < 0:
-                        raise _Broken("it exceeds max_response_bytes")
+                        raise HttpError("it exceeds max_response_bytes")
                     await self._write(response, reader.feed(chunk))
                     if reader.ended:  # a client may hang up at once, with all that it wanted
                         outcome.status = 200
-                    chunk = await _read(answer)
+                    chunk = await answer.read()
             await self._write(response, reader.flush())
-            # With neither header, a closed connection is all that marks the end, or a crash.
-            framed = "Transfer-Encoding" in answer.headers or "Content-Length" in answer.headers
-            if not (framed or reader.ended):
-                raise _Broken("the connection closed before its last event")
+            if not (answer.is_framed or reader.ended):
+                raise HttpError("the connection closed before its last event")
             outcome.status = 200
-        except _FAILURES as error:
+        except OSError as error:
             transport = self._request.transport
             if transport is not None and not transport.is_closing():
                 outcome.status = 504 if isinstance(error, TimeoutError) else 502
@@ -214,27 +207,7 @@ class Exchange:
         self._route.router.report(outcome)
 
 
-async def _read(answer: aiohttp.ClientResponse) -> bytes:
-    try:
-        return await answer.content.readany()
-    except aiohttp.ClientPayloadError:
-        # aiohttp reports a break ahead of the bytes that came before it, and has no public way
-        # to get them. The next read raises again.
-        if before := answer.content._read_nowait(-1):
-            return before
-        raise
-
-
-def _cause(error: Exception) -> str:
-    """aiohttp's own messages quote the URL, which may hold a key."""
-    if isinstance(error, _Broken):
-        return str(error)
+def _cause(error: OSError) -> str:
     if isinstance(error, TimeoutError):
         return "it timed out"
-    if isinstance(error, aiohttp.ClientSSLError):
-        return "the TLS handshake or its certificate failed"
-    if isinstance(error, aiohttp.ClientConnectorDNSError):
-        return "its host name did not resolve"
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return "could not connect"
-    return f"the connection broke ({type(error).__name__})"
+    return str(error) if isinstance(error, HttpError) else type(error).__name__

@@ -7,9 +7,9 @@ import logging
 import time
 from typing import TYPE_CHECKING
 
-import aiohttp
-from multidict import CIMultiDict
 from yarl import URL
+
+from ...http_client import Client
 
 if TYPE_CHECKING:
     from ...route.checks import ActiveCheck
@@ -40,10 +40,11 @@ class Health:
     def rest(self, seconds: float) -> None:
         self._rests_until = max(self._rests_until, time.monotonic() + seconds)
 
-    async def watch(self, check: ActiveCheck, session: aiohttp.ClientSession) -> None:
-        """Probe until cancelled."""
+    async def watch(self, check: ActiveCheck) -> None:
+        """Probe until cancelled, each time on a new connection."""
+        client = Client(verify=check.https_verify_certificate, idle_limit=0)
         while True:
-            if result := await self._probe(check, session):
+            if result := await self._probe(check, client):
                 self._count(check, result)
             await asyncio.sleep((check.healthy if self._healthy else check.unhealthy).interval)
 
@@ -60,7 +61,7 @@ class Health:
             state = "healthy again" if passed else f"unhealthy ({result})"
             log.warning("instance %r is %s", self.instance.name, state)
 
-    async def _probe(self, check: ActiveCheck, session: aiohttp.ClientSession) -> str | None:
+    async def _probe(self, check: ActiveCheck, client: Client) -> str | None:
         origin = self._url.origin().with_port(check.port or self._url.port)
         try:
             async with asyncio.timeout(check.timeout):
@@ -68,31 +69,25 @@ class Health:
                     _, writer = await asyncio.open_connection(origin.host, origin.port)
                     writer.close()
                     return "successes"
-                status = await self._status(check, origin, session)
+                status = await self._status(check, origin, client)
         except TimeoutError:
             return "timeouts"
-        except (aiohttp.ClientError, OSError, ValueError):
+        except (OSError, ValueError):
             return "tcp_failures"
         if status in check.healthy.http_statuses:
             return "successes"
         return "http_failures" if status in check.unhealthy.http_statuses else None
 
-    async def _status(self, check: ActiveCheck, origin: URL, session: aiohttp.ClientSession) -> int:
+    async def _status(self, check: ActiveCheck, origin: URL, client: Client) -> int:
         # A probe carries the instance's key, so an https instance is never probed in the clear.
         scheme = "https" if check.type == "https" else origin.scheme
         base = origin.with_scheme(scheme).with_port(origin.port)
         url = URL(f"{base}/{check.http_path.removeprefix('/')}")
-        headers = CIMultiDict({"Host": check.host} if check.host else {})
+        headers = {"host": check.host} if check.host else {}
         for line in check.req_headers:
             name, _, value = line.partition(":")
-            headers[name] = value.strip()
-        headers.update(self.instance.auth.header)
-        async with session.request(
-            check.http_method,
-            url.extend_query(self.instance.auth.query),
-            headers=headers,
-            data=check.http_req_body.encode() or None,
-            ssl=check.https_verify_certificate,
-            allow_redirects=False,
-        ) as response:
+            headers[name.lower()] = value.strip()
+        headers |= {name.lower(): value for name, value in self.instance.auth.header.items()}
+        url, body = url.extend_query(self.instance.auth.query), check.http_req_body.encode()
+        with await client.request(check.http_method, url, headers, body, check.timeout) as response:
             return response.status

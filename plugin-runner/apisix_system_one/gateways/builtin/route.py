@@ -6,8 +6,7 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING
 
-import aiohttp
-
+from ...http_client import Client
 from ...logs import Throttle
 from ...route.files import resolve_env
 from ...router import Router
@@ -39,9 +38,6 @@ class LiveRoute:
         self.health: dict[str, Health] = {}
         self._log = Throttle(log)
         self._probes: list[asyncio.Task[None]] = []
-        self._requests = 0
-        self._retired = False
-        self._idle = asyncio.Event()
 
     async def prepare(self) -> None:
         """Wait for a local model, without which the route cannot work. Raises RankerError.
@@ -55,17 +51,10 @@ class LiveRoute:
     def start(self, previous: LiveRoute | None) -> None:
         """Take over from `previous`, keeping what it knew of the instances that are unchanged."""
         conf = self.conf
-        connector = aiohttp.TCPConnector(
-            limit=0,
-            ssl=conf.ssl_verify,
-            force_close=not conf.keepalive,
-            keepalive_timeout=conf.keepalive_timeout / 1000 if conf.keepalive else None,
-        )
-        self.session = aiohttp.ClientSession(
-            connector=connector,
-            timeout=aiohttp.ClientTimeout(total=None, sock_read=conf.timeout / 1000),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            headers={"Accept-Encoding": "identity"},  # a compressor would hold tokens back
+        self.client = Client(
+            verify=conf.ssl_verify,
+            idle_seconds=conf.keepalive_timeout / 1000,
+            idle_limit=conf.keepalive_pool if conf.keepalive else 0,
         )
         for instance in conf.instances:
             url = next(iter(self.targets[instance.name].values())).url
@@ -74,7 +63,7 @@ class LiveRoute:
                 health = Health(instance, url)
             self.health[instance.name] = health
             if instance.checks:
-                watch = health.watch(instance.checks.active, self.session)
+                watch = health.watch(instance.checks.active)
                 self._probes.append(asyncio.create_task(watch))
             if url.path.rstrip("/").endswith("/v1"):
                 log.warning(
@@ -82,10 +71,8 @@ class LiveRoute:
                     " path. Give the scheme and host alone, or the full path",
                     instance.name,
                 )
-        for field in sorted(
-            conf.model_fields_set & {"keepalive_pool", "streaming_flush_interval_ms"}
-        ):
-            log.warning("%s tunes APISIX, and has no effect on the built-in gateway", field)
+        if "streaming_flush_interval_ms" in conf.model_fields_set:
+            log.warning("streaming_flush_interval_ms has no effect here: tokens are sent at once")
 
     def state(self, name: str) -> State:
         return self.health[name].state
@@ -93,22 +80,8 @@ class LiveRoute:
     def warn(self, name: str, trouble: str) -> None:
         self._log.warning((name, trouble), "instance %r %s", name, trouble)
 
-    def __enter__(self) -> None:
-        """Keep the connections open for one request."""
-        self._requests += 1
-
-    def __exit__(self, *_: object) -> None:
-        self._requests -= 1
-        if self._retired and not self._requests:
-            self._idle.set()
-
-    async def retire(self) -> None:
-        """Stop probing, and close the connections once the last request has ended."""
-        self._retired = True
+    def retire(self) -> None:
+        """Stop probing, and keep no connections. Requests in flight go on to their end."""
         for probe in self._probes:
             probe.cancel()
-        try:
-            if self._requests:
-                await self._idle.wait()
-        finally:
-            await self.session.close()
+        self.client.close()

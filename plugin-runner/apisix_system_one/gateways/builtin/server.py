@@ -57,14 +57,12 @@ class Gateway:
             raise BadRoute(str(error)) from None
         route.start(self._current)
         if self._current is not None:
-            self._services.spawn(self._current.retire())
+            self._current.retire()
         self.route = self._current = route
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        route = self.route
         try:
-            with route:
-                return await handle(route, request)
+            return await handle(self.route, request)
         except Exception as error:
             # An error's own text may quote a key or a prompt; its type and place cannot.
             place = "".join(traceback.format_tb(error.__traceback__))
@@ -112,7 +110,7 @@ async def serving(
             yield gateway
         finally:
             await runner.cleanup()
-            await gateway.route.retire()
+            gateway.route.retire()
 
 
 def until_stopped() -> asyncio.Future[None]:

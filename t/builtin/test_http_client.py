@@ -1,0 +1,189 @@
+"""The request path's HTTP client, against servers that send exact bytes."""
+
+import asyncio
+import ssl
+from contextlib import asynccontextmanager
+
+import pytest
+import trustme
+import uvloop
+from yarl import URL
+
+from apisix_system_one import http_client
+from apisix_system_one.http_client import Client, HttpError
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nh\r\n1\r\ni\r\n"
+
+
+class Server:
+    def __init__(self, reply, close):
+        self.reply, self.close = reply, close
+        self.writers, self.heads = [], []
+        self.hung_up = asyncio.Event()
+
+    async def serve(self, reader, writer):
+        self.writers.append(writer)
+        try:
+            while True:
+                self.heads.append(await reader.readuntil(b"\r\n\r\n"))
+                writer.write(self.reply)
+                if self.close:
+                    break
+        except (asyncio.IncompleteReadError, OSError):
+            self.hung_up.set()
+        writer.close()
+
+
+@asynccontextmanager
+async def serving(reply, *, close=False, tls=None):
+    server = Server(reply, close)
+    listener = await asyncio.start_server(server.serve, "127.0.0.1", 0, ssl=tls)
+    port = listener.sockets[0].getsockname()[1]
+    server.url = URL(f"{'https' if tls else 'http'}://127.0.0.1:{port}/a path?k=1")
+    try:
+        async with asyncio.timeout(30):
+            yield server
+    finally:
+        listener.close()
+        for writer in server.writers:
+            writer.transport.abort()
+
+
+async def fetch(client, url, headers=None, patience=20):
+    with await client.request("POST", url, headers or {}, b"", patience) as response:
+        body = b""
+        while chunk := await response.read():
+            body += chunk
+        return response.status, body
+
+
+def in_loop(test):
+    """Run an async test, keeping its signature for pytest."""
+
+    def run(**arguments):
+        uvloop.run(test(**arguments))
+
+    run.__wrapped__ = test
+    return run
+
+
+@pytest.mark.parametrize(
+    ("reply", "close", "connections"),
+    [
+        (OK, False, 1),
+        (CHUNKED + b"0\r\nX-Trailer: 1\r\n\r\n", False, 1),
+        (b"HTTP/1.1 103 Early Hints\r\nLink: x\r\n\r\n" + OK, False, 1),
+        (OK.replace(b"OK\r\n", b"OK\r\nConnection: close\r\n"), False, 3),
+        (b"HTTP/1.0 200 OK\r\n\r\nhi", True, 3),
+        (OK + OK.replace(b"hi", b"no"), False, 3),
+    ],
+    ids=["length", "chunked", "1xx first", "asks to close", "until close", "an answer too many"],
+)
+@in_loop
+async def test_a_connection_is_reused_only_when_that_is_safe(reply, close, connections):
+    async with serving(reply, close=close) as server:
+        client = Client()
+        assert [await fetch(client, server.url) for _ in range(3)] == [(200, b"hi")] * 3
+        assert len(server.writers) == connections
+
+
+@in_loop
+async def test_the_head_has_the_host_and_its_own_framing():
+    async with serving(OK) as server:
+        await fetch(Client(), server.url, {"x-key": "k", "content-length": "99"})
+        assert server.heads[0].decode().split("\r\n")[:-2] == [
+            "POST /a%20path?k=1 HTTP/1.1",
+            f"host: 127.0.0.1:{server.url.port}",
+            "x-key: k",
+            "accept-encoding: identity",
+            "content-length: 0",
+        ]
+        with pytest.raises(HttpError, match="control character"):
+            await fetch(Client(), server.url, {"x-key": "k\r\nx-other: 1"})
+        assert len(server.heads) == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "close", "error"),
+    [
+        (b"", True, "broke"),
+        (OK[:-1], True, "broke"),
+        (CHUNKED, True, "broke"),
+        (b"SSH-2.0\r\n", False, "does not speak HTTP"),
+        (b"HTTP/1.1 200 OK\r\nX: " + b"x" * 100_000, False, "too long"),
+    ],
+    ids=["nothing", "short", "no last chunk", "not HTTP", "endless header"],
+)
+@in_loop
+async def test_a_broken_answer_raises(reply, close, error):
+    async with serving(reply, close=close) as server:
+        with pytest.raises(HttpError, match=error):
+            await fetch(Client(), server.url)
+
+
+@pytest.mark.parametrize("reply", [b"", CHUNKED], ids=["head", "body"])
+@pytest.mark.parametrize("by", ["patience", "cancelling"])
+@in_loop
+async def test_a_call_that_is_given_up_closes_its_connection(reply, by):
+    async with serving(reply) as server:
+        call = fetch(Client(), server.url, patience=0.5 if by == "patience" else 20)
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(call, 0.5 if by == "cancelling" else None)
+        await server.hung_up.wait()
+
+
+@in_loop
+async def test_a_connection_that_the_server_closed_is_not_used():
+    async with serving(OK) as server:
+        client = Client()
+        await fetch(client, server.url)
+        server.writers[0].write_eof()
+        await server.hung_up.wait()
+        assert await fetch(client, server.url) == (200, b"hi")
+
+
+@pytest.mark.parametrize("limits", [{"idle_seconds": 0.05}, {"idle_limit": 0}], ids=repr)
+@in_loop
+async def test_unused_connections_are_closed(limits):
+    async with serving(OK) as server:
+        assert await fetch(Client(**limits), server.url) == (200, b"hi")
+        await server.hung_up.wait()
+
+
+@in_loop
+async def test_a_slow_reader_makes_the_server_wait():
+    size = 32 * 2**20
+    async with serving(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % size + bytes(size)) as s:
+        with await Client().request("POST", s.url, {}, b"", 20) as response:
+            await asyncio.sleep(0.2)
+            sizes = [len(await response.read())]
+            while sizes[-1]:
+                sizes.append(len(await response.read()))
+        assert (sum(sizes), max(sizes) < 2**20) == (size, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "trusted", "verify", "works"),
+    [
+        ("127.0.0.1", True, True, True),
+        ("127.0.0.1", False, True, False),
+        ("other.test", True, True, False),
+        ("other.test", False, False, True),
+    ],
+)
+@in_loop
+async def test_certificates_are_verified(tmp_path, monkeypatch, name, trusted, verify, works):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert(name).configure_cert(tls)
+    (authority if trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    monkeypatch.setattr(http_client, "_tls", http_client._tls.__wrapped__)
+    async with serving(OK, tls=tls) as server:
+        client = Client(verify=verify)
+        if works:
+            assert [await fetch(client, server.url) for _ in range(2)] == [(200, b"hi")] * 2
+            assert len(server.writers) == 1
+        else:
+            with pytest.raises(HttpError, match="certificate"):
+                await fetch(client, server.url)
