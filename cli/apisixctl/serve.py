@@ -43,9 +43,8 @@ def open_port(host: str, port: int, advice: str) -> tuple[socket.socket, str]:
 
 
 def _read(file: Path, route_id: str | None) -> RouteObject:
-    from apisix_system_one.route.files import load_objects, load_route
-
     from apisix_system_one.gateways.builtin.support import check_alone
+    from apisix_system_one.route.files import load_objects, load_route
 
     route = load_route(file, route_id=route_id)
     check_alone(route, load_objects(file), chosen=route_id is not None)

@@ -1,0 +1,134 @@
+"""Whether an object is sound, as far as that can be told without APISIX."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from ..base import FieldPath, Problem, did_you_mean, problems
+from ..plugin import PLUGIN, PluginConf
+from ..schema import Schema, child, plugin_schema
+from .variables import is_reference
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+
+_TEXT: Schema = {"type": "string"}
+_COMMON: dict[str, Schema] = {
+    "id": _TEXT,
+    "name": _TEXT,
+    "desc": _TEXT,
+    "labels": {"type": "object", "additionalProperties": _TEXT},
+    "plugins": {"type": "object"},
+    "create_time": {},
+    "update_time": {},
+}
+_SERVING: dict[str, Schema] = {
+    "hosts": {"type": "array", "items": _TEXT},
+    "enable_websocket": {"type": "boolean"},
+    "upstream": {"type": "object"},
+    "upstream_id": {},
+    "script": _TEXT,
+}
+_MATCHING: dict[str, Schema] = {
+    **dict.fromkeys(("uri", "host", "remote_addr", "filter_func"), _TEXT),
+    **{name: {"type": "array", "items": _TEXT} for name in ("uris", "methods", "remote_addrs")},
+    **{name: {} for name in ("service_id", "plugin_config_id", "script_id")},
+    **{name: {"type": "integer"} for name in ("priority", "status")},
+    "vars": {"type": "array"},
+    "timeout": {"type": "object"},
+}
+FIELDS = {
+    "routes": _COMMON | _SERVING | _MATCHING,
+    "services": _COMMON | _SERVING,
+    "plugin_configs": _COMMON,
+}
+_TYPES = {"string": str, "object": dict, "array": list, "boolean": bool, "integer": int}
+_LITERAL_REFERENCE = re.compile(r"\$(env|secret)://", re.IGNORECASE)
+
+
+def object_problems(kind: str, value: dict[str, Any]) -> Iterator[Problem]:
+    fields = FIELDS[kind]
+    for name, member in value.items():
+        if name not in fields:
+            hint = did_you_mean(name, [*fields, PLUGIN])
+            yield Problem(
+                (name,), "belongs under plugins" if name == PLUGIN else f"unknown field{hint}"
+            )
+        elif (wanted := fields[name].get("type")) and not isinstance(member, _TYPES[wanted]):
+            yield Problem((name,), f"must be of type {wanted}")
+    if "id" not in value:
+        yield Problem(("id",), "is required")
+    elif not ID.fullmatch(str(value["id"])) or not str(value["id"]).strip("."):
+        yield Problem(("id",), "takes 1 to 64 letters, digits, dots, hyphens and underscores")
+    if kind == "routes" and ("uri" in value) == ("uris" in value):
+        yield Problem((), "a route needs either uri or uris")
+    for name, conf in plugins_of(value).items():
+        if not isinstance(conf, dict):
+            yield Problem(("plugins", name), "must be a mapping; write {} for no options")
+        elif name != PLUGIN and "system_one_opts" in conf:
+            yield Problem(("plugins", name), f"system_one_opts belongs to the plugin {PLUGIN}")
+
+
+def plugins_of(value: dict[str, Any]) -> dict[str, Any]:
+    plugins = value.get("plugins")
+    return plugins if isinstance(plugins, dict) else {}
+
+
+def plugin_conf(block: Any) -> PluginConf | list[Problem] | None:
+    """None for a block with a stock algorithm, which is APISIX's to check."""
+    if not isinstance(block, dict):
+        return None
+    balancer = block.get("balancer", {})
+    algorithm = balancer.get("algorithm", "roundrobin") if isinstance(balancer, dict) else None
+    is_stock = algorithm in ("roundrobin", "chash", "semantic") and "instances" in block
+    if is_stock and not any(did_you_mean(key, ["system_one_opts"]) for key in block):
+        return None
+    try:
+        return PluginConf.model_validate(block)
+    except ValidationError as error:
+        return list(dict.fromkeys(_reworded(problem) for problem in problems(error)))
+
+
+def _reworded(problem: Problem) -> Problem:
+    path, message = problem.path, problem.message
+    if path[:1] == ("fallback_strategy",):  # pydantic reports each branch of the union
+        return Problem(path[:1], "takes a list of http_429, http_5xx and rate_limiting")
+    if message == "Field required":
+        return Problem(path, "is required")
+    if message == "Extra inputs are not permitted":
+        schema = plugin_schema()
+        for key in path[:-1]:
+            schema = child(schema, key)
+        hint = did_you_mean(str(path[-1]), schema.get("properties", ()))
+        return Problem(path, f"unknown field{hint}")
+    if message.startswith("String should match pattern '^https?"):
+        return Problem(path, "must be an http:// or https:// URL")
+    message = re.sub(r" or instance of \w+", "", message).replace("valid dictionary", "mapping")
+    return Problem(path, re.sub(r"^(Input|String|List) should", "should", message))
+
+
+def warnings(value: Any, path: FieldPath = ()) -> Iterator[Problem]:
+    """What is valid, and most likely not meant."""
+    if isinstance(value, dict | list):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            if key not in ("description", "examples"):
+                yield from warnings(member, (*path, key))
+    elif not isinstance(value, str):
+        return
+    elif _LITERAL_REFERENCE.search(value) and not is_reference(value):
+        yield Problem(
+            path,
+            "APISIX resolves $ENV:// and $secret:// only as a whole value, and will send this one"
+            " as it is written. Put all of it, `Bearer ` too, in the variable",
+        )
+    elif path[-2:] == ("override", "endpoint") and value.rstrip("/").endswith("/v1"):
+        yield Problem(
+            path, "requests will go to /v1 itself. Give the scheme and host alone, or the full path"
+        )
+    elif "auth" in path and value.strip() in ("", "Bearer"):
+        yield Problem(path, "holds no key; is its variable empty?")
