@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from ..base import RankerError, Ranking
 from .api import ApiEncoder
-from .classifier import Classifier, Prototypes
+from .classifier import Classifier
 from .hub import DEFAULT_MODEL
 from .local import LocalEncoder
+from .prototypes import Prototypes
+from .threads import in_background
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -75,9 +77,9 @@ class EmbeddingRanker:
 
     async def _fit(self) -> Classifier | RankerError:
         try:
-            prototypes = await asyncio.to_thread(Prototypes, self._options)
+            prototypes = await in_background(lambda: Prototypes(self._options))
             vectors = await self._encoder.encode_prototypes(prototypes.texts)
-            self._classifier = await asyncio.to_thread(Classifier, prototypes, vectors)
+            self._classifier = await in_background(lambda: Classifier(prototypes, vectors))
         except RankerError as error:
             self._retry_at = asyncio.get_running_loop().time() + (error.retry_after or self._pause)
             self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
