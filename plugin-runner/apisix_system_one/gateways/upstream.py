@@ -34,6 +34,17 @@ FORWARDED_HEADERS = (
     "tracestate",
 )
 
+# The only headers of an instance that reach the client. The others describe its connection, or
+# the operator's account with its provider.
+RETURNED_HEADERS = (
+    "Content-Type",
+    "Content-Encoding",
+    "Retry-After",
+    "retry-after-ms",
+    "x-request-id",
+    "request-id",
+)
+
 
 class Unsupported(Exception):
     """The route needs something that this gateway lacks. The message names the field."""

@@ -15,7 +15,7 @@ from ...plan import PICKED_HEADER, Attempt, Outcome, Reply, header_name
 from ...retry_after import retry_after
 from ...route.router_conf import CHAT
 from ...walk import may_retry, next_instance
-from ..upstream import FORWARDED_HEADERS
+from ..upstream import FORWARDED_HEADERS, RETURNED_HEADERS
 from .answer import AnswerReader
 
 if TYPE_CHECKING:
@@ -31,15 +31,6 @@ CLIENT_TIMEOUT = 60  # seconds for which a client may send nothing, or read noth
 USER_AGENT = "apisix-system-one"  # unless the client has one; some providers insist
 CLIENT_LEFT = 499  # as nginx logs it
 
-# The others describe the instance's connection, or the operator's account with its provider.
-_RETURNED_HEADERS = (
-    "Content-Type",
-    "Content-Encoding",
-    "Retry-After",
-    "retry-after-ms",
-    "x-request-id",
-    "request-id",
-)
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 
 
@@ -130,7 +121,7 @@ class Exchange:
             self._route.health[name].rest(seconds)
         if status >= 300 and status not in (400, 413, 422):  # those three are the client's doing
             self._route.warn(name, f"answered {status}")
-        for key in _RETURNED_HEADERS:
+        for key in RETURNED_HEADERS:
             if (value := answer.headers.get(key.lower())) and value.isprintable():
                 headers[key] = value
         chunk = await answer.read()

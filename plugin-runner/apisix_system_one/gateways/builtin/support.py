@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MODELS = "models"
 FEEDBACK = "feedback"
+BUILTIN = "the built-in gateway"  # Envoy refuses the same things, under its own name
 
 _ENDPOINTS = {path: protocol for protocol, path in CLIENT_PATHS.items()} | {
     "/v1/models": MODELS,
@@ -25,10 +26,12 @@ _SERVED_FIELDS = {"id", "uri", "uris", "methods", "plugins", "status"}
 _INERT_FIELDS = {"name", "desc", "labels", "create_time", "update_time", "priority"}
 
 
-def check_alone(route: RouteObject, objects: Iterable[RouteObject], *, chosen: bool) -> None:
+def check_alone(
+    route: RouteObject, objects: Iterable[RouteObject], *, chosen: bool, gateway: str = BUILTIN
+) -> None:
     """Raise Unsupported if the file holds more than the route. If `chosen`, other routes may."""
     if route.kind != "routes":
-        raise Unsupported(f"system_one is in {route.kind}; the built-in gateway serves a route")
+        raise Unsupported(f"system_one is in {route.kind}; {gateway} serves a route")
     others = [
         f"{each.kind}/{each.id}"
         for each in objects
@@ -36,16 +39,16 @@ def check_alone(route: RouteObject, objects: Iterable[RouteObject], *, chosen: b
     ]
     if others:
         raise Unsupported(
-            f"the built-in gateway serves one route, and the file also holds {', '.join(others)}."
+            f"{gateway} serves one route, and the file also holds {', '.join(others)}."
             " Run the file on APISIX, or choose among several routes with --route"
         )
 
 
-def check_supported(route: Mapping[str, Any], conf: PluginConf) -> None:
+def check_supported(route: Mapping[str, Any], conf: PluginConf, gateway: str = BUILTIN) -> None:
     """Raise Unsupported, naming everything in the route that only APISIX can do."""
     if lacking := list(_lacking(route, conf)):
         raise Unsupported(
-            f"the built-in gateway lacks {', '.join(lacking)}."
+            f"{gateway} lacks {', '.join(lacking)}."
             " Remove that from the file, or run the route on APISIX"
         )
     if route.get("status") == 0:
@@ -87,6 +90,6 @@ def _under(prefix: str) -> dict[str, str]:
 
 def _endpoint(path: str) -> str:
     if path.endswith(("/embeddings", "/v1/completions")):
-        raise Unsupported(f"uri {path}: the built-in gateway does not speak that protocol")
+        raise Unsupported(f"uri {path}: only APISIX speaks that protocol")
     known = (endpoint for end, endpoint in _ENDPOINTS.items() if path.endswith(end))
     return next(known, _ENDPOINTS["/v1/chat/completions"])
