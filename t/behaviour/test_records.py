@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from apisix_system_one.settings import Settings
-from t.behaviour.dialects import every_dialect
+from t.behaviour.dialects import CHAT, every_dialect
 from t.gateways.base import Feature
 from t.polling import eventually
 
@@ -48,13 +48,21 @@ def test_the_outcome_of_a_request_that_failed(serve, records, llms):
 @every_dialect
 @pytest.mark.needs(Feature.USAGE, Feature.RESPONSE_ID)
 @pytest.mark.parametrize("stream", [False, True])
-def test_the_outcome_has_usage_cost_and_the_responses_id(serve, records, llms, stream):
+def test_the_outcome_has_usage_cost_and_the_responses_id(serve, records, llms, dialect, stream):
     llms["a"].usage = (1000, 50)
-    answer = serve(each={"a": {"price": {"input": 2, "output": 10}}}).ask(stream=stream)
+    asked = {"stream_options": {"include_usage": True}} if stream and dialect is CHAT else {}
+    answer = serve(each={"a": {"price": {"input": 2, "output": 10}}}).ask(stream=stream, **asked)
     outcome = records.line("outcome", answer)
     assert (outcome["input_tokens"], outcome["output_tokens"]) == (1000, 50)
     assert outcome["costs"] == {"a": pytest.approx(0.0025)}
     assert (outcome["stream"], outcome["response_id"]) == (stream, answer.response_id)
+
+
+@pytest.mark.needs(Feature.UNASKED_USAGE)
+def test_a_chat_stream_has_usage_though_its_client_did_not_ask(serve, records, llms):
+    llms["a"].usage = (1000, 50)
+    outcome = records.line("outcome", serve().ask(stream=True))
+    assert (outcome["input_tokens"], outcome["output_tokens"]) == (1000, 50)
 
 
 @pytest.mark.needs(Feature.FIRST_BYTE)

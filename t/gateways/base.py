@@ -37,8 +37,10 @@ class Feature(Enum):
     CANCELS_UPSTREAM = auto()  # the call to the instance ends when the client leaves
     FAILED_ATTEMPTS = auto()  # outcomes list the attempts that failed, with their statuses
     USAGE = auto()  # outcomes carry token counts
+    UNASKED_USAGE = auto()  # also for a chat stream whose client did not ask for them
     RESPONSE_ID = auto()  # outcomes carry the response's id
     FIRST_BYTE = auto()  # outcomes carry a stream's time to first byte
+    FALLBACK_OUTSIDE_TIER = auto()  # a tier may lack the route's fallback
 
 
 class Gateway(ABC):
