@@ -37,7 +37,7 @@ def open_port(host: str, port: int, advice: str) -> tuple[socket.socket, str]:
     try:
         listener = listen(host, port)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise Failure(f"cannot listen on {host}:{port}: {cause}. {advice}") from None
     return listener, str(URL.build(scheme="http", host=host, port=listener.getsockname()[1]))
 

@@ -7,8 +7,8 @@ import re
 from typing import TYPE_CHECKING, Any
 
 import yaml
+from yaml._yaml import CParser
 from yaml.composer import Composer
-from yaml.cyaml import CParser  # type: ignore[attr-defined]
 from yaml.resolver import Resolver
 
 from .variables import shield
@@ -24,7 +24,7 @@ _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
 
 
-class _Composer(Composer, CParser, Resolver):  # type: ignore[misc]
+class _Composer(Composer, CParser, Resolver):
     """Counts each alias as all that it stands for, without walking it again."""
 
     def __init__(self, text: str, source: Source) -> None:
@@ -36,7 +36,7 @@ class _Composer(Composer, CParser, Resolver):  # type: ignore[misc]
         self._sizes: dict[yaml.Node, tuple[int, int]] = {}
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        event = self.peek_event()
+        event: Any = self.peek_event()
         line = event.start_mark.line + 1
         values, characters = self._values, self._characters
         self._depth += 1

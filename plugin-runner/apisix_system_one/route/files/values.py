@@ -58,7 +58,7 @@ def read(
         from .templates import render  # jinja2 is slow to import
 
         source, printed = render(source, values or {})
-    documents, faults = [], []
+    documents, faults = [], list[str]()
     for node in compose(source):
         builder = _Builder(Document(source), printed, expand)
         builder.document.lines[()] = node.start_mark.line + 1

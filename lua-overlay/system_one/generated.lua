@@ -1,0 +1,492 @@
+-- Written by `make generate` from the route's Python model. Do not edit.
+return require("cjson").decode([==[
+{
+ "options": {
+  "additionalProperties": false,
+  "properties": {
+   "endpoint": {
+    "pattern": "^https?://[^\\s/?#]+([/?]\\S*)?$",
+    "type": "string"
+   },
+   "model": {
+    "minLength": 1,
+    "type": "string"
+   },
+   "auth": {
+    "additionalProperties": false,
+    "properties": {
+     "header": {
+      "additionalProperties": {
+       "type": "string"
+      },
+      "type": "object"
+     },
+     "query": {
+      "additionalProperties": {
+       "type": "string"
+      },
+      "type": "object"
+     }
+    },
+    "type": "object"
+   },
+   "instructions": {
+    "maxLength": 4096,
+    "minLength": 1,
+    "type": "string"
+   },
+   "embeddings": {
+    "additionalProperties": false,
+    "properties": {
+     "provider": {
+      "enum": [
+       "local",
+       "openai",
+       "azure-openai"
+      ],
+      "type": "string"
+     },
+     "model": {
+      "minLength": 1,
+      "type": "string"
+     },
+     "endpoint": {
+      "pattern": "^https?://[^\\s/?#]+([/?]\\S*)?$",
+      "type": "string"
+     },
+     "auth": {
+      "additionalProperties": false,
+      "properties": {
+       "header": {
+        "additionalProperties": {
+         "type": "string"
+        },
+        "type": "object"
+       },
+       "query": {
+        "additionalProperties": {
+         "type": "string"
+        },
+        "type": "object"
+       }
+      },
+      "type": "object"
+     },
+     "timeout": {
+      "maximum": 600000,
+      "minimum": 1,
+      "type": "integer"
+     },
+     "ssl_verify": {
+      "type": "boolean"
+     },
+     "temperature": {
+      "exclusiveMinimum": 0,
+      "maximum": 100,
+      "type": "number"
+     }
+    },
+    "required": [
+     "provider"
+    ],
+    "type": "object"
+   },
+   "retry_threshold": {
+    "maximum": 1,
+    "minimum": 0,
+    "type": "number"
+   },
+   "threshold": {
+    "maximum": 1,
+    "minimum": 0,
+    "type": "number"
+   },
+   "hybrid_threshold": {
+    "maximum": 1,
+    "minimum": 0,
+    "type": "number"
+   },
+   "fallback": {
+    "maxLength": 100,
+    "minLength": 1,
+    "type": "string"
+   },
+   "timeout": {
+    "maximum": 60000,
+    "minimum": 10,
+    "type": "integer"
+   },
+   "ssl_verify": {
+    "type": "boolean"
+   },
+   "debugging": {
+    "type": "boolean"
+   },
+   "pinning": {
+    "type": "boolean"
+   },
+   "feedback": {
+    "type": "boolean"
+   },
+   "cache_ttl": {
+    "maximum": 86400,
+    "minimum": 0,
+    "type": "integer"
+   },
+   "max_prompt_chars": {
+    "maximum": 32000,
+    "minimum": 64,
+    "type": "integer"
+   },
+   "include_system": {
+    "type": "boolean"
+   },
+   "ignore_tags": {
+    "items": {
+     "pattern": "^[A-Za-z][A-Za-z0-9_.:-]{0,63}$",
+     "type": "string"
+    },
+    "maxItems": 32,
+    "type": "array"
+   },
+   "groups": {
+    "additionalProperties": {
+     "additionalProperties": false,
+     "properties": {
+      "description": {
+       "maxLength": 4096,
+       "minLength": 1,
+       "type": "string"
+      },
+      "instances": {
+       "items": {
+        "maxLength": 100,
+        "minLength": 1,
+        "type": "string"
+       },
+       "minItems": 1,
+       "type": "array"
+      },
+      "instructions": {
+       "maxLength": 4096,
+       "minLength": 1,
+       "type": "string"
+      }
+     },
+     "required": [
+      "description",
+      "instances"
+     ],
+     "type": "object"
+    },
+    "propertyNames": {
+     "maxLength": 100,
+     "minLength": 1
+    },
+    "type": "object"
+   },
+   "cost_preference": {
+    "maximum": 1,
+    "minimum": 0,
+    "type": "number"
+   },
+   "max_cost": {
+    "minimum": 0,
+    "type": "number"
+   },
+   "max_latency": {
+    "maximum": 600000,
+    "minimum": 1,
+    "type": "integer"
+   },
+   "top_k": {
+    "maximum": 255,
+    "minimum": 1,
+    "type": "integer"
+   },
+   "tier_variable": {
+    "pattern": "^[A-Za-z_][A-Za-z0-9_.-]*$",
+    "type": "string"
+   },
+   "default_tier": {
+    "maxLength": 100,
+    "minLength": 1,
+    "type": "string"
+   },
+   "tiers": {
+    "additionalProperties": {
+     "additionalProperties": false,
+     "properties": {
+      "instances": {
+       "items": {
+        "maxLength": 100,
+        "minLength": 1,
+        "type": "string"
+       },
+       "minItems": 1,
+       "type": "array"
+      },
+      "cost_preference": {
+       "maximum": 1,
+       "minimum": 0,
+       "type": "number"
+      },
+      "max_cost": {
+       "minimum": 0,
+       "type": "number"
+      },
+      "max_latency": {
+       "maximum": 600000,
+       "minimum": 1,
+       "type": "integer"
+      }
+     },
+     "required": [
+      "instances"
+     ],
+     "type": "object"
+    },
+    "propertyNames": {
+     "maxLength": 100,
+     "minLength": 1
+    },
+    "type": "object"
+   },
+   "variants": {
+    "items": {
+     "additionalProperties": false,
+     "properties": {
+      "endpoint": {
+       "pattern": "^https?://[^\\s/?#]+([/?]\\S*)?$",
+       "type": "string"
+      },
+      "model": {
+       "minLength": 1,
+       "type": "string"
+      },
+      "auth": {
+       "additionalProperties": false,
+       "properties": {
+        "header": {
+         "additionalProperties": {
+          "type": "string"
+         },
+         "type": "object"
+        },
+        "query": {
+         "additionalProperties": {
+          "type": "string"
+         },
+         "type": "object"
+        }
+       },
+       "type": "object"
+      },
+      "instructions": {
+       "maxLength": 4096,
+       "minLength": 1,
+       "type": "string"
+      },
+      "embeddings": {
+       "additionalProperties": false,
+       "properties": {
+        "provider": {
+         "enum": [
+          "local",
+          "openai",
+          "azure-openai"
+         ],
+         "type": "string"
+        },
+        "model": {
+         "minLength": 1,
+         "type": "string"
+        },
+        "endpoint": {
+         "pattern": "^https?://[^\\s/?#]+([/?]\\S*)?$",
+         "type": "string"
+        },
+        "auth": {
+         "additionalProperties": false,
+         "properties": {
+          "header": {
+           "additionalProperties": {
+            "type": "string"
+           },
+           "type": "object"
+          },
+          "query": {
+           "additionalProperties": {
+            "type": "string"
+           },
+           "type": "object"
+          }
+         },
+         "type": "object"
+        },
+        "timeout": {
+         "maximum": 600000,
+         "minimum": 1,
+         "type": "integer"
+        },
+        "ssl_verify": {
+         "type": "boolean"
+        },
+        "temperature": {
+         "exclusiveMinimum": 0,
+         "maximum": 100,
+         "type": "number"
+        }
+       },
+       "required": [
+        "provider"
+       ],
+       "type": "object"
+      },
+      "retry_threshold": {
+       "maximum": 1,
+       "minimum": 0,
+       "type": "number"
+      },
+      "name": {
+       "maxLength": 100,
+       "minLength": 1,
+       "type": "string"
+      },
+      "share": {
+       "maximum": 1,
+       "minimum": 0,
+       "type": "number"
+      },
+      "shadow": {
+       "type": "boolean"
+      },
+      "descriptions": {
+       "additionalProperties": {
+        "maxLength": 4096,
+        "minLength": 1,
+        "type": "string"
+       },
+       "propertyNames": {
+        "maxLength": 100,
+        "minLength": 1
+       },
+       "type": "object"
+      },
+      "examples": {
+       "additionalProperties": {
+        "items": {
+         "minLength": 1,
+         "type": "string"
+        },
+        "maxItems": 64,
+        "minItems": 1,
+        "type": "array"
+       },
+       "propertyNames": {
+        "maxLength": 100,
+        "minLength": 1
+       },
+       "type": "object"
+      },
+      "threshold": {
+       "maximum": 1,
+       "minimum": 0,
+       "type": "number"
+      },
+      "hybrid_threshold": {
+       "maximum": 1,
+       "minimum": 0,
+       "type": "number"
+      },
+      "cost_preference": {
+       "maximum": 1,
+       "minimum": 0,
+       "type": "number"
+      }
+     },
+     "required": [
+      "name"
+     ],
+     "type": "object"
+    },
+    "maxItems": 8,
+    "type": "array"
+   }
+  },
+  "type": "object"
+ },
+ "instance": {
+  "type": "object",
+  "properties": {
+   "description": {
+    "maxLength": 4096,
+    "minLength": 1,
+    "type": "string"
+   },
+   "examples": {
+    "items": {
+     "minLength": 1,
+     "type": "string"
+    },
+    "maxItems": 64,
+    "minItems": 1,
+    "type": "array"
+   },
+   "threshold": {
+    "maximum": 1,
+    "minimum": 0,
+    "type": "number"
+   },
+   "capabilities": {
+    "additionalProperties": false,
+    "properties": {
+     "context_window": {
+      "minimum": 1,
+      "type": "integer"
+     },
+     "vision": {
+      "type": "boolean"
+     },
+     "tools": {
+      "type": "boolean"
+     }
+    },
+    "type": "object"
+   },
+   "price": {
+    "additionalProperties": false,
+    "properties": {
+     "input": {
+      "minimum": 0,
+      "type": "number"
+     },
+     "output": {
+      "minimum": 0,
+      "type": "number"
+     }
+    },
+    "required": [
+     "input",
+     "output"
+    ],
+    "type": "object"
+   }
+  },
+  "required": [
+   "description"
+  ]
+ },
+ "default_timeout": 3000,
+ "forward_headers": [
+  "accept",
+  "user-agent",
+  "anthropic-version",
+  "anthropic-beta",
+  "openai-beta",
+  "x-request-id",
+  "traceparent",
+  "tracestate"
+ ]
+}
+]==])

@@ -1,0 +1,1 @@
+"""The plugin runner: the router, for the Lua overlay in APISIX."""

@@ -1,0 +1,106 @@
+"""The runner's connections: each carries one call at a time, and each call gets a reply."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+import multiprocessing
+import signal
+from typing import TYPE_CHECKING
+
+from ...services import open_services
+from . import wire
+from .calls import BadCall, Calls, UnknownConf
+from .listener import BACKLOG
+
+if TYPE_CHECKING:
+    import socket
+
+    from ...settings import Settings
+
+log = logging.getLogger(__name__)
+
+DRAIN_SECONDS = 5
+
+
+class Connection(asyncio.Protocol):
+    def __init__(self, calls: Calls, busy: set[asyncio.Task[None]]) -> None:
+        self._calls = calls
+        self._busy = busy
+        self._frames = wire.Frames()
+        self._is_answering = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport: asyncio.Transport = transport  # type: ignore[assignment]
+
+    def data_received(self, data: bytes) -> None:
+        self._frames.feed(data)
+        if self._frames.buffered > 2 * wire.MAX_SIZE:  # no client sends ahead like this
+            self._transport.abort()
+        elif not self._is_answering and (frame := self._frames.take()):
+            self._is_answering = True
+            task = asyncio.create_task(self._answer(frame))
+            self._busy.add(task)
+            task.add_done_callback(self._busy.discard)
+
+    def pause_writing(self) -> None:
+        self._transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        self._transport.resume_reading()
+
+    async def _answer(self, frame: wire.Frame | None) -> None:
+        while frame is not None and not self._transport.is_closing():
+            reply = await respond(self._calls, frame)
+            if not self._transport.is_closing():
+                self._transport.write(reply)
+            frame = self._frames.take()
+        self._is_answering = False
+
+
+async def respond(calls: Calls, frame: wire.Frame) -> bytes:
+    try:
+        if frame.type == wire.PREPARE_CONF:
+            conf = wire.read_conf(frame.data)
+            return wire.token_reply(0 if conf is None else calls.prepare(conf))
+        if frame.type == wire.HTTP_REQ_CALL:
+            id, call = wire.read_call(frame.data)
+            return wire.stop_reply(id, await calls.answer(call))
+        raise BadCall(f"frames of type {frame.type} are not served")
+    except UnknownConf:
+        return wire.error_reply(wire.Code.CONF_TOKEN_NOT_FOUND)
+    except (BadCall, wire.Malformed) as error:
+        calls.log.warning(str(error), "refused: %s", error)
+        return wire.error_reply(wire.Code.BAD_REQUEST)
+    except Exception as error:  # its own words may quote a prompt
+        kind = type(error).__name__
+        calls.log.warning(kind, "a call failed with %s", kind)
+        return wire.error_reply(wire.Code.SERVICE_UNAVAILABLE)
+
+
+async def serve(listener: socket.socket, settings: Settings) -> None:
+    """Until SIGTERM, Ctrl-C or the parent's end. Raises SetupError."""
+    loop = asyncio.get_running_loop()
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    if parent := multiprocessing.parent_process():
+        loop.add_reader(parent.sentinel, stop.set)
+
+    async with open_services(settings) as services:
+        calls, busy = Calls(services), set[asyncio.Task[None]]()
+        # `create_server` leaves the path alone, which `listening` owns.
+        server = await loop.create_server(
+            lambda: Connection(calls, busy), sock=listener.dup(), backlog=BACKLOG
+        )
+        # Reference counts free nearly all that a call makes; look for cycles less often.
+        gc.freeze()
+        gc.set_threshold(20_000)
+        log.info("listening on %s", listener.getsockname())
+        await stop.wait()
+        if parent:
+            loop.remove_reader(parent.sentinel)
+        server.close()
+        if busy:
+            await asyncio.wait(busy, timeout=DRAIN_SECONDS)
