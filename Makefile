@@ -12,7 +12,7 @@ lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	luacheck --quiet lua-overlay
+	luacheck --quiet lua-overlay plugin-runner/apisix_system_one/gateways/envoy/lua
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed: install it, or pass PYTHON=/path/to/python." >&2; exit 2; }
