@@ -195,9 +195,10 @@ def _attempts(route: EnvoyRoute, routes: list[Config]) -> Config:
         "access_loggers.stream.v3.StderrAccessLog",
         log_format={"text_format_source": {"inline_string": _FAILURE_LINE}},
     )
+    script = scripts.attempt(route)
     manager = _manager(
         _ATTEMPT,
-        [lua_filter("attempt", scripts.attempt(route))],
+        [lua_filter("attempt", script)],
         {
             "routes": routes,
             "request_headers_to_add": set_headers({"user-agent": USER_AGENT}, "ADD_IF_ABSENT"),
@@ -207,7 +208,8 @@ def _attempts(route: EnvoyRoute, routes: list[Config]) -> Config:
         local_reply_config=_as_json({502: failed, 503: failed, 504: timed_out}),
         access_log=[log | {"filter": _status_filter("GE", 401)}],
     )
-    limit = {"per_connection_buffer_limit_bytes": route.conf.max_req_body_size}
+    # Shaping may lengthen a body, but only by text that is in the script.
+    limit = {"per_connection_buffer_limit_bytes": route.conf.max_req_body_size + len(script)}
     return _internal(_ATTEMPT, manager) | limit
 
 
