@@ -66,6 +66,19 @@ def test_a_stream_that_the_service_reads_outlives_it(serve, gateway, llms, tmp_p
     assert numbered_stream(client, llms["a"], getattr(gateway, fault)) == list(range(3000))
 
 
+def test_nor_are_chunks_lost_that_it_dies_with(serve, gateway, llms, tmp_path):
+    client = serve({"timeout": 60_000}, settings=Settings(decision_log=tmp_path / "log.jsonl"))
+
+    def die_with_chunks_unanswered():
+        gateway.freeze_router()
+        llms["a"].hold = False
+        sent = "cluster.attempt.upstream_rq_active: 0"
+        eventually(lambda: sent in gateway.admin("/stats").text, "the stream to reach Envoy")
+        gateway.kill_router()
+
+    assert numbered_stream(client, llms["a"], die_with_chunks_unanswered) == list(range(3000))
+
+
 @pytest.mark.parametrize("protocol", ["chat", "responses"])
 def test_by_default_a_stream_does_not_wait_for_the_service(serve, gateway, llms, protocol):
     """Were it asked, the frozen service would hold the stream for a minute."""
