@@ -4,6 +4,7 @@ FROM python:3.12-slim
 ARG EXTRAS=local,redis
 COPY pyproject.toml README.md /src/
 COPY cli /src/cli
+COPY examples /src/examples
 COPY lua-overlay /src/lua-overlay
 COPY plugin-runner /src/plugin-runner
 

@@ -3,7 +3,10 @@ PYTHON ?= $(shell for p in python3 python3.14 python3.13 python3.12 python3.11; 
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
 
-.PHONY: test lint
+.PHONY: demo test lint bench generate
+
+demo: .venv/has-local
+	@$(BIN)/apisixctl demo $(if $(PORT),--port $(PORT))
 
 test: .venv/has-dev
 	$(BIN)/python -m pytest $(ARGS)
@@ -13,6 +16,13 @@ lint: .venv/has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	luacheck --quiet lua-overlay plugin-runner/apisix_system_one/gateways/envoy/lua
+
+bench: .venv/has-dev
+	$(BIN)/python -m bench $(ARGS)
+
+# The files that are made from the route's model.
+generate: .venv/has-dev
+	$(BIN)/python -m apisix_system_one.generate
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed: install it, or pass PYTHON=/path/to/python." >&2; exit 2; }

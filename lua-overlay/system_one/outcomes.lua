@@ -9,6 +9,7 @@ local pairs = pairs
 local tonumber = tonumber
 local type = type
 
+local RESPONSES = "openai-responses"
 local BATCH_SECONDS = 0.02
 local MAX_BATCH = 200
 local MAX_WAITING = 10000
@@ -49,10 +50,15 @@ local function id_of(response)
 end
 
 
--- Notes a Responses answer's id, which the client's next request may name.
+-- Notes the answer's id. A Responses client's next request may name it.
 function _M.see_body(ctx, chunk)
     local this = ctx.system_one
-    if this.response_id ~= nil or ctx.ai_client_protocol ~= "openai-responses" then
+    if this.response_id ~= nil then
+        return
+    end
+    if ctx.ai_client_protocol ~= RESPONSES then
+        -- Here it is only logged, which is not worth parsing the answer a second time.
+        this.response_id = chunk:sub(1, 512):match('"id": ?"([%w_.:-]+)"') or false
         return
     end
     if not ctx.ai_stream_framing then
@@ -95,7 +101,7 @@ function _M.add(ctx)
     }
 
     -- Where the conversation's next request depends on the outcome, it goes at once.
-    local is_news = this.response_id or this.instance ~= this.plan.instances[1]
+    local is_news = ctx.ai_client_protocol == RESPONSES or this.instance ~= this.plan.instances[1]
     local delay = (is_news or ngx.worker.exiting()) and 0 or BATCH_SECONDS
     if not is_scheduled[delay] then
         is_scheduled[delay] = ngx.timer.at(delay, flush, delay)

@@ -92,6 +92,11 @@ def read_call(data: bytes) -> tuple[int, bytes]:
         raise Malformed("a call that is not the overlay's") from None
 
 
+def ping() -> bytes:
+    """A PrepareConf with no configuration, to which every runner replies."""
+    return _frame(PREPARE_CONF, _one_field(ConfRequest, ConfRequest.AddKey, 0))
+
+
 def token_reply(token: int) -> bytes:
     return _frame(PREPARE_CONF, _one_field(ConfReply, ConfReply.AddConfToken, token))
 

@@ -7,6 +7,7 @@ from .objects import (
     load_route,
     parse_objects,
     read_documents,
+    read_values,
 )
 from .source import RouteFileError, Source
 from .variables import resolve_env
@@ -20,5 +21,6 @@ __all__ = [
     "load_route",
     "parse_objects",
     "read_documents",
+    "read_values",
     "resolve_env",
 ]

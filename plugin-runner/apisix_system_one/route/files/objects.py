@@ -21,7 +21,7 @@ PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/models"]
 FEEDBACK_PATH = "/v1/feedback"
 UNNAMED = "system-one"
 
-_OTHER_KINDS = (
+OTHER_KINDS = (
     *("upstreams", "consumers", "consumer_groups", "credentials", "global_rules", "ssls"),
     *("secrets", "protos", "stream_routes", "plugin_metadata"),
 )
@@ -56,6 +56,14 @@ class RouteObject:
 def read_documents(path: Path | str, *, expand: bool = True) -> list[Any]:
     """A file's plain documents, unchecked. Without `expand`, `${{VAR}}` stays as written."""
     return [document.value for document in read(Source.read(Path(path)), _FILE, expand=expand)]
+
+
+def read_values(path: Path) -> dict[str, Any]:
+    """A file of values for templates. A `${{VAR}}` in it is filled in where the value is used."""
+    documents = read(Source.read(path), {}, expand=False)
+    if len(documents) > 1 or not all(isinstance(each.value, dict) for each in documents):
+        raise RouteFileError(f"{path}: must hold one mapping of names to values")
+    return dict(documents[0].value) if documents else {}
 
 
 def load_objects(path: Path | str, values: Mapping[str, Any] | None = None) -> list[RouteObject]:
@@ -124,7 +132,7 @@ def _entries(document: Document, faults: list[str]) -> Iterator[_Entry]:
     top = document.value
     if not isinstance(top, dict):
         faults.append(document.fault((), f"expected a route, `routes:` or `{PLUGIN}:`"))
-    elif any(key in KINDS + _OTHER_KINDS for key in top):
+    elif any(key in KINDS + OTHER_KINDS for key in top):
         yield from _listed(document, faults)
     elif any(key in checks.FIELDS["routes"] for key in top):
         yield _Entry("routes", (), top)
@@ -142,7 +150,7 @@ def _entries(document: Document, faults: list[str]) -> Iterator[_Entry]:
 def _listed(document: Document, faults: list[str]) -> Iterator[_Entry]:
     for kind, items in document.value.items():
         if kind not in KINDS:
-            hint = "" if kind in _OTHER_KINDS else did_you_mean(kind, KINDS)
+            hint = "" if kind in OTHER_KINDS else did_you_mean(kind, KINDS)
             message = f"this kind is not supported, only {', '.join(KINDS)} are{hint}"
             faults.append(document.fault((kind,), message))
         elif not isinstance(items, list) or not all(isinstance(item, dict) for item in items):

@@ -1,0 +1,145 @@
+"""From files and the server's state to a step for each object, and the carrying out of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
+
+from apisix_system_one.route.base import Problem
+from apisix_system_one.route.schema import KINDS
+
+from ..masking import masked_fields
+from .admin import Rejected, Unreachable
+from .compare import ABSENT, Change, changes
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping
+
+    from apisix_system_one.route.files import RouteObject
+
+    from .admin import Admin, Value
+
+OURS = {"managed-by": "apisixctl"}
+NOT_OURS = "it lacks the label managed-by=apisixctl; --force {} it all the same"
+
+_REFERENCES = {
+    "service_id": "services",
+    "plugin_config_id": "plugin_configs",
+    "upstream_id": "upstreams",
+}
+_NO_OVERLAY = ". This APISIX has not loaded the overlay; see `apisixctl overlay --help`"
+
+Result = Literal["created", "updated", "unchanged", "deleted", "absent", "failed", "skipped"]
+
+
+@dataclass
+class Step:
+    kind: str
+    id: str
+    result: Result
+    """What will happen, and afterwards what did."""
+    value: Value = field(default_factory=dict, repr=False)
+    changes: list[Change] = field(default_factory=list, repr=False)
+    is_foreign: bool = False
+    message: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.id}"
+
+    def fail(self, message: str) -> None:
+        self.result, self.message = "failed", message
+
+
+def has_labels(value: Value, labels: Mapping[str, str]) -> bool:
+    return dict(value.get("labels") or {}).items() >= labels.items()
+
+
+def writes(admin: Admin, objects: list[RouteObject]) -> list[Step]:
+    """What a route refers to comes before the route."""
+    ordered = sorted(objects, key=lambda each: -KINDS.index(each.kind))
+    return [_write(admin, each) for each in ordered]
+
+
+def _write(admin: Admin, source: RouteObject) -> Step:
+    wanted: dict[str, Any] = {
+        key: each for key, each in source.value.items() if key not in ("create_time", "update_time")
+    }
+    wanted["labels"] = wanted.get("labels", {}) | OURS
+    kind, live = source.kind, admin.get(source.kind, source.id)
+    if live is None:
+        return Step(kind, source.id, "created", wanted, [Change((), ABSENT, wanted)])
+    found = changes(kind, wanted, live, admin.object_schema(kind), admin.plugin_schema)
+    result: Result = "updated" if found else "unchanged"
+    return Step(kind, source.id, result, wanted, found, is_foreign=not has_labels(live, OURS))
+
+
+def prunes(admin: Admin, objects: list[RouteObject], selector: Mapping[str, str]) -> list[Step]:
+    kept = {(each.kind, each.id) for each in objects}
+    return [
+        Step(kind, str(live["id"]), "deleted", live, [Change((), live, ABSENT)])
+        for kind in KINDS
+        for live in admin.list(kind)
+        if has_labels(live, OURS)
+        and has_labels(live, selector)
+        and (kind, str(live["id"])) not in kept
+    ]
+
+
+def removal(admin: Admin, kind: str, id: str) -> Step:
+    live = admin.get(kind, id)
+    if live is None:
+        return Step(kind, id, "absent")
+    return Step(kind, id, "deleted", live, is_foreign=not has_labels(live, OURS))
+
+
+def check(admin: Admin, steps: list[Step], *, force: bool) -> bool:
+    """Fail each step that cannot work, before anything is written. True if all can."""
+    exists = {str(step): step.result != "deleted" for step in steps}
+    for step in steps:
+        if step.is_foreign and not force:
+            step.fail(NOT_OURS.format("deletes" if step.result == "deleted" else "overwrites"))
+        elif step.result in ("created", "updated", "unchanged"):
+            if message := next(_objections(admin, step, exists), None):
+                step.fail(message)
+    if all(step.result != "failed" for step in steps):
+        return True
+    for step in steps:
+        if step.result in ("created", "updated", "deleted"):
+            step.result, step.message = "skipped", "another object failed, so nothing was written"
+    return False
+
+
+def _objections(admin: Admin, step: Step, exists: dict[str, bool]) -> Iterator[str]:
+    for path in masked_fields(step.value):
+        yield str(Problem(path, "is a mask, not the secret. Write ${{VAR}} there"))
+    for name, kind in _REFERENCES.items():
+        if name in step.value:
+            target = f"{kind}/{step.value[name]}"
+            if target not in exists:
+                exists[target] = admin.get(kind, str(step.value[name])) is not None
+            if not exists[target]:
+                yield f"{name}: there would be no {target}"
+    if step.result != "unchanged" and (message := admin.objection(step.kind, step.value)):
+        lacks_overlay = '"algorithm"' in message and "system_one_opts" in str(step.value)
+        yield message + _NO_OVERLAY * lacks_overlay
+
+
+def carry_out(admin: Admin, steps: list[Step]) -> Iterator[Step]:
+    """Yields each step when it is done. After a failure, no route is left without its successor."""
+    halted, write_failed = None, False
+    for step in steps:
+        if step.result not in ("created", "updated", "deleted"):
+            pass
+        elif halted or (write_failed and step.result == "deleted"):
+            step.result, step.message = "skipped", halted or "a write failed, so nothing is pruned"
+        else:
+            try:
+                if step.result == "deleted":
+                    admin.delete(step.kind, step.id)
+                else:
+                    admin.put(step.kind, step.value)
+            except (Rejected, Unreachable) as error:
+                write_failed |= step.result != "deleted"
+                halted = "the server stopped answering" if isinstance(error, Unreachable) else None
+                step.fail(error.message)
+        yield step
