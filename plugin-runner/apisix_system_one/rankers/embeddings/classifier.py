@@ -87,7 +87,8 @@ class _Regression:
         return scores
 
     def scores_by_meaning(self, vectors: Array) -> Array:
-        return (vectors - self._embedding_centre) @ self._by_dimension
+        scores: Array = (vectors - self._embedding_centre) @ self._by_dimension
+        return scores
 
 
 class Classifier:
@@ -121,7 +122,7 @@ class Classifier:
         for form, scores in zip(FORMS, self._by_form, strict=True):
             if form.fits(text):
                 described += scores
-        odds = described * self._description_scales
+        odds: Array = described * self._description_scales
         if self._shown is not None:
             shown = self._shown.scores(vector, counts) - self._shown.at_centre
             odds += shown * self._example_scale

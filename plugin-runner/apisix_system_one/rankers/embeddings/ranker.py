@@ -71,8 +71,12 @@ class EmbeddingRanker:
             self._fitting = asyncio.create_task(self._fit())
         result = await asyncio.shield(self._fitting)
         if isinstance(result, RankerError):
+            message = str(result)
+            if result.status == 429:
+                wait = max(self._retry_at - asyncio.get_running_loop().time(), 0)
+                raise RankerError(message, status=429, retry_after=wait)
             # Without its status: a 400 here is not the fault of the caller's prompt.
-            raise RankerError(str(result), reason=result.reason)
+            raise RankerError(message, reason=result.reason)
         return result
 
     async def _fit(self) -> Classifier | RankerError:

@@ -1,0 +1,124 @@
+"""Cases: prompts with the instance that should get each, or with a score for each instance."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from apisix_system_one.route.base import did_you_mean
+
+from ..console import Failure
+from .rows import Row, read_rows
+
+if TYPE_CHECKING:
+    from collections.abc import Mapping, Sequence
+    from pathlib import Path
+
+MAX_CASES = 100_000
+
+_FAULTS_SHOWN = 10
+_SCORE_COLUMN = re.compile(r"scores?[.:_ ]\s*(.+)")
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")  # 1,234 may be a thousand and more
+
+
+@dataclass(frozen=True)
+class Case:
+    line: int
+    prompt: str
+    expected: str | None = None
+    scores: Mapping[str, float] | None = None
+
+
+class _Fault(Exception):
+    pass
+
+
+def read_cases(path: Path, instances: Sequence[str]) -> list[Case]:
+    """All have `expected` if one has, and the same goes for `scores`."""
+    names = _Names(instances)
+    cases: list[Case] = []
+    faults: list[str] = []
+    for line, row in read_rows(path):
+        try:
+            cases.append(_case(line, row, names))
+            _check_like(cases[-1], cases[0])
+        except _Fault as fault:
+            faults.append(f"{path}:{line}: {fault}")
+        if len(faults) == _FAULTS_SHOWN:
+            raise Failure("\n".join([*faults, f"{path}: the rest was not read"]))
+        if len(cases) > MAX_CASES:
+            raise Failure(f"{path}: has over {MAX_CASES:,} cases, which is the limit")
+    if faults or not cases:
+        raise Failure("\n".join(faults) or f"{path}: holds no cases")
+    return cases
+
+
+class _Names:
+    """An instance by its name, in any case unless that is ambiguous."""
+
+    def __init__(self, instances: Sequence[str]) -> None:
+        self._instances = instances
+        self._folded: dict[str, list[str]] = {}
+        for name in instances:
+            self._folded.setdefault(_fold(name), []).append(name)
+
+    def find(self, written: str) -> str | None:
+        alike = self._folded.get(_fold(written), [])
+        return alike[0] if len(alike) == 1 else next((n for n in alike if n == written), None)
+
+    def get(self, field: str, written: str) -> str:
+        if (name := self.find(written.strip())) is None:
+            hint = did_you_mean(written[:100], self._instances)
+            raise _Fault(f"{field}: the route has no instance {written[:100]!r}{hint}")
+        return name
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def _case(line: int, row: Row, names: _Names) -> Case:
+    prompt, expected = row.get("prompt"), row.get("expected")
+    if not isinstance(prompt, str) or not prompt.strip():
+        raise _Fault("prompt is missing or empty" if _is_blank(prompt) else "prompt must be text")
+    scores = _scores(row, names)
+    if _is_blank(expected) and not scores:
+        raise _Fault("expected is missing or empty; give an instance's name, or scores")
+    label = None if _is_blank(expected) else names.get("expected", str(expected))
+    return Case(line, prompt.strip(), label, scores or None)
+
+
+def _scores(row: Row, names: _Names) -> dict[str, float]:
+    """From an object `scores`, or from columns such as `score:NAME`."""
+    given = row.get("scores")
+    if _is_blank(given):
+        columns = ((_SCORE_COLUMN.fullmatch(key), value) for key, value in row.items())
+        given = {column[1]: value for column, value in columns if column and names.find(column[1])}
+    if not isinstance(given, dict):
+        raise _Fault("scores must be an object; in CSV, give each instance a column score:NAME")
+    return {names.get("scores", name): _number(name, value) for name, value in given.items()}
+
+
+def _number(name: str, value: Any) -> float:
+    text = str(value).strip()
+    try:
+        number = float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+    except ValueError:
+        number = math.nan
+    if not abs(number) < 1e12:
+        raise _Fault(f"the score of {name} is {text[:40]!r}; write a plain number, such as 0.5")
+    return number
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
+
+
+def _check_like(case: Case, first: Case) -> None:
+    if (case.expected is None) != (first.expected is None):
+        raise _Fault(f"give expected in all cases or in none; line {first.line} differs")
+    if set(case.scores or ()) != set(first.scores or ()):
+        raise _Fault(f"scores must name the same instances as on line {first.line}")

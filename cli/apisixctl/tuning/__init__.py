@@ -1,0 +1,1 @@
+"""The parts of `tune`: labels, the search for better settings, drafts and the new file."""
