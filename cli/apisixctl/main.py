@@ -44,6 +44,8 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             sys.exit(130)  # click's own code for it, 1, means "differs" here
+        except (click.exceptions.Exit, click.ClickException):
+            raise  # --help ends this way, and must not wait for the import below
         except Exception as error:
             from apisix_system_one.route.files import RouteFileError
 
