@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
@@ -44,7 +45,7 @@ class ApiEncoder:
         self._seconds = conf.timeout / 1000 if conf.timeout else None
         self._endpoint = JsonEndpoint(
             session,
-            url + "/embeddings" if url.endswith("/v1") else url,
+            re.sub(r"/v1/?$", "/v1/embeddings", url),
             conf.auth,
             default_path="/v1/embeddings",
             ssl_verify=ssl_verify,

@@ -67,7 +67,7 @@ class _Regression:
     ) -> None:
         texts = [each.text for each in prototypes]
         options = np.array([each.option for each in prototypes])
-        weights = np.array([each.weight for each in prototypes])
+        weights = np.array([each.weight for each in prototypes], dtype=np.float64)
         totals = np.bincount(options, weights)
         weights *= np.sqrt(totals.mean() / totals)[options]  # halfway to equal say for each option
         self._rarity = features.rarity(texts)

@@ -1,0 +1,67 @@
+"""Time and peak memory of `apisixctl report` as a decision log grows to a million lines.
+
+    python bench/report_scale.py
+
+It exits with 1 if the million take much more memory than a fifth of them.
+"""
+
+from __future__ import annotations
+
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import orjson
+
+NAMES = [f"instance-{number}" for number in range(14)]
+MOST_GROWTH = 1.2
+
+
+def append_requests(log: Path, numbers: range) -> None:
+    """A decision and an outcome for each."""
+    chance = random.Random(numbers.start)
+    with log.open("ab") as file:
+        for number in numbers:
+            name = chance.choice(NAMES)
+            both = {"v": 1, "time": 1.8e9 + number, "id": f"{number:024x}", "route": "chat"}
+            decision = {
+                "type": "decision",
+                "reason": "ranked",
+                "probabilities": {each: round(chance.random(), 6) for each in NAMES},
+                "plan": [name],
+                "ms": chance.expovariate(1 / 4),
+            }
+            outcome = {
+                "type": "outcome",
+                "instance": name,
+                "status": 200,
+                "duration_ms": chance.lognormvariate(7, 1),
+                "costs": {each: round(chance.random() / 100, 9) for each in NAMES},
+            }
+            for fields in (decision, outcome):
+                file.write(orjson.dumps(both | fields | {"variant": "default"}) + b"\n")
+
+
+def main() -> None:
+    command = [str(Path(sys.executable).with_name("apisixctl")), "report", "-o", "json"]
+    peaks = []
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "decisions.jsonl")
+        for numbers in (range(100_000), range(100_000, 500_000)):
+            append_requests(log, numbers)
+            started = time.perf_counter()
+            lines = orjson.loads(subprocess.check_output([*command, log]))["lines"]
+            seconds = time.perf_counter() - started
+            peaks.append(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+            size = log.stat().st_size / 2**20
+            print(f"{lines:,} lines, {size:.0f} MB: {seconds:.1f} s, peak {peaks[-1]:.0f} MB")
+    if peaks[1] > MOST_GROWTH * peaks[0]:
+        sys.exit("Memory grew with the log.")
+
+
+if __name__ == "__main__":
+    main()
