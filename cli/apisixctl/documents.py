@@ -17,9 +17,13 @@ class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Text of several lines, such as Envoy's Lua, stays readable."""
+        return super().represent_scalar(tag, value, "|" if value.count("\n") > 1 else style)
+
 
 # Text that other YAML readers take for a number, such as 1e5, gets quotes too.
-_Dumper.add_implicit_resolver(  # type: ignore[no-untyped-call]
+_Dumper.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[\d_.]+[eE][-+]?\d+$"), list("-+0123456789.")
 )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,7 +42,7 @@ class Inputs:
         from apisix_system_one.route.files import Source
 
         if "-" in self.paths:
-            yield Source.of_stream(click.get_binary_stream("stdin"), "stdin")
+            yield Source.of_stream(sys.stdin.buffer, "stdin")
         files = {
             file.resolve(): file
             for path in self.paths

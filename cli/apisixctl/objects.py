@@ -1,4 +1,4 @@
-"""`apisixctl get` and `delete`: the objects on the server, by name or by the files that hold them."""
+"""`apisixctl get` and `delete`: the objects on the server, by name or by their files."""
 
 from __future__ import annotations
 

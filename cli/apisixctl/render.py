@@ -8,7 +8,7 @@ import click
 
 from apisix_system_one.settings import HostPort
 
-from .console import output_option, print_json, say
+from .console import Failure, output_option, print_json, say
 from .inputs import Inputs, input_options
 from .masking import MASK, masked, show_secrets_option
 
@@ -96,9 +96,15 @@ def render(
     objects = inputs.load()
     document: Any
     if target == "envoy":
+        from apisix_system_one.gateways.builtin.support import check_alone
         from apisix_system_one.gateways.envoy.bootstrap import bootstrap
+        from apisix_system_one.gateways.upstream import Unsupported
 
         route = choose_route(objects, route_id, ", ".join(inputs.paths))
+        try:
+            check_alone(route, objects, chosen=route_id is not None, gateway="Envoy")
+        except Unsupported as error:
+            raise Failure(str(error)) from None
         document = bootstrap(route, show_secrets=show_secrets, **envoy)
     else:
         document = by_kind((o.kind, o.value if show_secrets else masked(o.value)) for o in objects)

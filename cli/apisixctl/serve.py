@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import gc
 import ipaddress
 import logging
@@ -84,6 +83,8 @@ def command(
     Example:
       apisixctl serve route.yaml --port 9080
     """
+    import asyncio
+
     import uvloop
 
     from apisix_system_one import logs

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from apisix_system_one.route.files import RouteObject
 
 PROMPTS = (
-    "What is the capital of Mongolia?",
+    "Which city is the capital of Paraguay?",
     "My script dies with KeyError: 'user_id' in line 12. Why?",
     "Implement a thread-safe LRU cache in Rust.",
     "Prove that there are infinitely many primes of the form 4k + 3.",

@@ -72,6 +72,12 @@ local function first_number(data)
 end
 
 
+local function error_code(data)
+    local at = field(data, follow(data, 0), 0)
+    return at and byte(data, at + 1) or BAD_REQUEST
+end
+
+
 local function stop_body(data, id)
     local root = follow(data, 0)
     if first_number(data) ~= id or byte(data, field(data, root, 1) + 1) ~= STOP then
@@ -84,7 +90,7 @@ end
 
 local function read(wanted, reader, kind, data, id)
     if kind == ERROR then
-        local _, code = pcall(first_number, data)
+        local _, code = pcall(error_code, data)
         return nil, code == CONF_TOKEN_NOT_FOUND and _M.UNKNOWN_CONF
                     or code == BAD_REQUEST and _M.REFUSED or "the runner failed"
     end

@@ -6,6 +6,7 @@ APISIX_IMAGE names an image to use in any case.
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from functools import cache
@@ -15,6 +16,7 @@ import docker
 import requests
 import yaml
 
+from t.cases import merged
 from t.polling import eventually
 from t.processes import Process, accepts, free_port, script
 
@@ -50,16 +52,6 @@ def scratch_folder():
     folder = Path(tempfile.mkdtemp(prefix="s1-", dir="/tmp"))
     folder.chmod(0o755)
     return folder
-
-
-def merged(base, changes):
-    """At every depth. A None removes the key."""
-    result = dict(base)
-    for key, value in changes.items():
-        if isinstance(value, dict) and isinstance(base.get(key), dict):
-            value = merged(base[key], value)
-        result[key] = value
-    return {key: value for key, value in result.items() if value is not None}
 
 
 class Etcd:
@@ -225,7 +217,7 @@ class Node:
         if self.container:
             self.container.kill("SIGHUP")
         else:
-            self.process.popen.send_signal(1)
+            self.process.popen.send_signal(signal.SIGHUP)
         eventually(lambda: not old & self.wait_for("/", lambda status: True), "new workers")
 
     def close(self):

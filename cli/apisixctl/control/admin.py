@@ -6,7 +6,7 @@ import json
 import ssl
 from itertools import count
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import requests
 
@@ -101,7 +101,7 @@ class Admin:
     def plugin_schema(self, name: str) -> Value:
         """Empty if the server does not have the plugin."""
         if name not in self._schemas:
-            response = self._send("GET", f"schema/plugins/{requests.utils.quote(name)}")
+            response = self._send("GET", f"schema/plugins/{quote(name, safe='')}")
             self._schemas[name] = _json(response) if response.ok else {}
         return self._schemas[name]
 

@@ -122,7 +122,7 @@ def remove(client: docker.DockerClient, name: str) -> list[str]:
     label, removed = f"{LABEL}={name}", []
     for container in client.containers.list(all=True, filters={"label": label}):
         container.remove(force=True)
-        removed.append(container.name)
+        removed.append(str(container.name))
     for volume in client.volumes.list(filters={"label": label}):
         volume.remove()
     return removed

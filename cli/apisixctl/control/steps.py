@@ -98,9 +98,10 @@ def check(admin: Admin, steps: list[Step], *, force: bool) -> bool:
     for step in steps:
         if step.is_foreign and not force:
             step.fail(NOT_OURS.format("deletes" if step.result == "deleted" else "overwrites"))
-        elif step.result in ("created", "updated", "unchanged"):
-            if message := next(_objections(admin, step, exists), None):
-                step.fail(message)
+        elif step.result in ("deleted", "absent"):
+            continue
+        elif message := next(_objections(admin, step, exists), None):
+            step.fail(message)
     if all(step.result != "failed" for step in steps):
         return True
     for step in steps:

@@ -47,6 +47,7 @@ FIELDS = {
     "services": _COMMON | _SERVING,
     "plugin_configs": _COMMON,
 }
+_DESTINATIONS = {"plugins", "upstream", "upstream_id", "service_id", "script"}
 _TYPES = {"string": str, "object": dict, "array": list, "boolean": bool, "integer": int}
 _LITERAL_REFERENCE = re.compile(r"\$(env|secret)://", re.IGNORECASE)
 
@@ -67,6 +68,8 @@ def object_problems(kind: str, value: dict[str, Any]) -> Iterator[Problem]:
         yield Problem(("id",), "takes 1 to 64 letters, digits, dots, hyphens and underscores")
     if kind == "routes" and ("uri" in value) == ("uris" in value):
         yield Problem((), "a route needs either uri or uris")
+    if kind == "routes" and not value.keys() & _DESTINATIONS:
+        yield Problem((), "a route needs plugins, even if only `plugins: {}`, or an upstream")
     for name, conf in plugins_of(value).items():
         if not isinstance(conf, dict):
             yield Problem(("plugins", name), "must be a mapping; write {} for no options")

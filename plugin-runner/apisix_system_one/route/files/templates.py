@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 MARK = "\ufdd2"
-_HARMLESS = re.compile(r"\w[\w./-]*", re.ASCII)
+_HARMLESS = re.compile(r"(?!(?i:null)$)\w[\w./-]*", re.ASCII)
 
 
 class _KeepVariables(Extension):

@@ -1,0 +1,97 @@
+"""How a system_one route gets on with the rest of APISIX."""
+
+import re
+
+import requests
+
+from t.behaviour.client import Client
+from t.behaviour.dialects import MESSAGES
+from t.polling import eventually
+
+
+def test_priority_does_not_reorder_the_ranking(serve, block, llms):
+    client = serve(block(each={"fb": {"priority": 9}, "a": {"priority": 5}}))
+    assert client.ask().instance == "b"
+    llms["b"].status = 503
+    assert client.ask().instance == "a"
+
+
+def test_anthropic_messages_are_converted_for_a_chat_instance(serve, block, llms):
+    client = Client(serve(block()).url, MESSAGES)
+    answer = client.ask()
+    assert (answer.instance, answer.json["type"]) == ("b", "message")
+    assert llms["b"].last.path == "/v1/chat/completions"
+    assert client.ask(MESSAGES.user("Look.", {"type": "image", "source": 3})).status == 400
+
+
+def test_an_endpoint_with_a_path_gets_only_its_protocol(serve, block, llms):
+    only_responses = {"override": {"endpoint": f"{llms['b'].url}/v1/responses"}}
+    assert serve(block(each={"b": only_responses})).ask().instance == "a"
+
+
+def test_other_plugins_still_see_the_clients_headers(serve, block, llms):
+    client = serve(block(), cors={"allow_origins": "http://ui.test"})
+    answer = client.ask(headers={"Origin": "http://ui.test"})
+    assert answer.headers["Access-Control-Allow-Origin"] == "http://ui.test"
+    assert "ui.test" not in llms["b"].last
+
+
+def test_a_key_in_the_query_reaches_no_instance(serve, block, llms):
+    answer = serve(block()).post({"prompt": "a cat"}, "/v1/chat/completions?apikey=CLIENT-MARK")
+    assert answer.instance == "fb"
+    assert "CLIENT-MARK" not in llms["fb"].last
+
+
+def test_when_all_are_over_budget_the_limiters_status_is_given(serve, block, llms):
+    budget = {"limit": 5, "time_window": 600, "rejected_code": 429}
+    client = serve(block(), **{"ai-rate-limiting": budget})
+    eventually(lambda: client.ask().status == 429, "every budget to be spent")
+    assert all(llm.calls for llm in llms.values()), "the reserves served before the refusal"
+    assert client.ask().json["error"]["code"] == "rate_limited"
+
+
+def test_the_access_log_and_logger_plugins_have_the_decision(node, serve, block, llms, name):
+    file = node.folder / f"{name}.log"
+    file.touch()
+    file.chmod(0o666)
+    logger = {"path": str(file), "log_format": {"by": "$system_one_instance"}}
+    llms["b"].status = 503
+    answer = serve(block(), **{"file-logger": logger}).ask()
+    line = f'instance="a" reason=ranked decision={answer.decision} decision_ms=\\d+ retries=1'
+    eventually(lambda: re.search(line, node.access_log.read_text()), "the access log's line")
+    eventually(lambda: '"by":"a"' in file.read_text(), "the logger's line")
+
+
+def test_a_dead_runner_is_counted_and_logged_a_few_times(node, serve, block, name):
+    client = serve(block())
+    node.runner.process.kill()
+    try:
+        assert [client.ask().instance for _ in range(30)] == ["fb"] * 30
+        sample = f'apisix_system_one_runner_unavailable_total{{route="{name}"}} 30'
+        page = f"{node.metrics_url}/apisix/prometheus/metrics"
+        eventually(lambda: sample in requests.get(page).text, "the counter", interval=0.2)
+        assert 1 <= node.error_log.read_text().count(f"route {name}: falling back") <= node.workers
+    finally:
+        node.runner.start()
+
+
+def test_a_late_reply_is_never_taken_for_another_requests(node, serve, block, system_one):
+    system_one.probabilities = lambda state: {state[0]: 1}
+    client = serve(block({"timeout": 300}))
+    eventually(lambda: all(client.ask("a question").instance == "a" for _ in range(8)))
+    node.runner.process.freeze()
+    assert [client.ask("a question").instance for _ in range(3)] == ["fb"] * 3
+    node.runner.process.thaw()
+    answers = [client.ask("c question").instance for _ in range(20)]
+    assert "c" in answers
+    assert "a" not in answers
+
+
+def test_an_open_breaker_spares_requests_the_wait_for_a_frozen_runner(node, serve, block):
+    client = serve(block({"timeout": 400}))
+    node.runner.process.freeze()
+    try:
+        eventually(lambda: client.ask().seconds < 0.39, "an answer without the wait", timeout=60)
+    finally:
+        node.runner.process.thaw()
+    eventually(lambda: client.ask().instance == "b", "ranking to come back", interval=0.1)
