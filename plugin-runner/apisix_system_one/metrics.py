@@ -18,12 +18,15 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 
 
 class Metrics:
-    """Labels take their values from the configuration, never from a client."""
+    """Labels take their values from the configuration, never from a client.
+
+    An instance's label is `llm_instance`, since Prometheus has its own use for `instance`.
+    """
 
     def __init__(self) -> None:
         self._registry = CollectorRegistry()
         self.decisions = self._counter(
-            "decisions", "Decisions, by first pick.", "route", "variant", "instance", "reason"
+            "decisions", "Decisions, by first pick.", "route", "variant", "llm_instance", "reason"
         )
         self.decision_seconds = Histogram(
             "system_one_decision_seconds",
@@ -46,7 +49,7 @@ class Metrics:
             "ranker_tokens", "Input tokens that rankers billed.", "route", "variant", "ranker"
         )
         self.attempts = self._counter(
-            "attempts", "Calls to instances.", "route", "variant", "instance", "status"
+            "attempts", "Calls to instances.", "route", "variant", "llm_instance", "status"
         )
         self.shadow_decisions = self._counter(
             "shadow_decisions", "Decisions in shadow.", "route", "variant", "result"

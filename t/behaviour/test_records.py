@@ -100,8 +100,8 @@ def test_metrics_count_decisions_hits_tokens_and_attempts(serve, records, system
     client.ask(PROMPT)
     system_one.status = 500
     client.ask()
-    assert records.metric("decisions_total", instance="a", reason="ranked") == 2
-    assert records.metric("decisions_total", instance="fb", reason="ranker_error") == 1
+    assert records.metric("decisions_total", llm_instance="a", reason="ranked") == 2
+    assert records.metric("decisions_total", llm_instance="fb", reason="ranker_error") == 1
     assert records.metric("decision_seconds_count") == 3
     assert records.metric("cache_lookups_total", result="hit") == 1
     assert records.metric("ranker_tokens_total") == system_one.input_tokens
