@@ -9,6 +9,7 @@ import pytest
 from apisix_system_one.route.files import RouteFileError
 from t.behaviour.routes import CHECKS
 from t.gateways.envoy import envoy_command
+from t.processes import script
 
 TIERS = {"tier_variable": "http_x_tier", "default_tier": "free"}
 SECRETS = {
@@ -117,6 +118,17 @@ def test_what_envoy_cannot_express_is_refused(render, block, changes, reason):
 def test_so_are_such_routes_and_flags(render, block, arguments, reason):
     with pytest.raises(RouteFileError, match=reason):
         render(block(), **arguments)
+
+
+def test_a_second_route_is_not_left_out_in_silence(block, tmp_path):
+    ours = {"id": "ours", "uri": "/v1/*", "plugins": {"ai-proxy-multi": block()}}
+    other = {"id": "other", "uri": "/other", "upstream_id": "1"}
+    (tmp_path / "routes.json").write_text(json.dumps({"routes": [ours, other]}))
+    command = [script("apisixctl"), "render", tmp_path / "routes.json", "--for", "envoy"]
+    refused = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (refused.returncode, "routes/other" in refused.stderr) == (2, True)
+    chosen = subprocess.run([*command, "--route", "ours"], capture_output=True, timeout=60)
+    assert chosen.returncode == 0
 
 
 def test_rendering_needs_no_extra():

@@ -5,6 +5,7 @@ Each route gets a new Envoy. The service is slower to start, so it reloads.
 
 import json
 import signal
+import socket
 from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar
@@ -14,13 +15,21 @@ import requests
 from apisix_system_one.gateways.envoy.bootstrap import bootstrap
 from apisix_system_one.route.files import load_route
 from t.gateways.base import PATHS, Feature, Gateway, settings_env
-from t.processes import Process, accepts, free_port, script
+from t.processes import Process, accepts, script
 
 
 def envoy_command(config, *flags):
     """The binary itself: its launcher is a Python script, which would double the time."""
     binary = Path(find_spec("envoy").origin).with_name("_bin") / "envoy"
     return [binary, "--config-path", config, "--disable-hot-restart", *flags]
+
+
+def _reserved():
+    """Holds a port without listening, so that nothing else takes it between two Envoys."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return holder
 
 
 class Envoy(Gateway):
@@ -38,7 +47,8 @@ class Envoy(Gateway):
         return None
 
     def start(self):
-        self.port, self.admin_port, self.service_port = free_port(), free_port(), free_port()
+        self.holders = [_reserved() for _ in range(3)]
+        self.port, self.admin_port, self.service_port = (h.getsockname()[1] for h in self.holders)
         self.url = f"http://127.0.0.1:{self.port}"
         self.file = self.scratch / "route.json"
         self.config = self.scratch / "envoy.json"
@@ -50,6 +60,8 @@ class Envoy(Gateway):
         for process in (self.envoy, self.service):
             if process:
                 process.kill()
+        for holder in self.holders:
+            holder.close()
 
     def serve(self, block, *, route_id, settings=None, plugins=None):
         route = {

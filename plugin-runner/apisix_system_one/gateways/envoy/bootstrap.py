@@ -37,7 +37,7 @@ _LOOPBACK = "127.0.0.1"
 _NEVER = "0s"
 _MAX_CONNECTIONS = 50_000
 _FAILURE_LINE = (
-    "%START_TIME% instance %ROUTE_NAME% failed: %RESPONSE_CODE% %RESPONSE_CODE_DETAILS%"
+    "%START_TIME% %ROUTE_NAME% failed: %RESPONSE_CODE% %RESPONSE_CODE_DETAILS%"
     " after %DURATION% ms\n"
 )
 
@@ -113,7 +113,7 @@ def _resources(
         found.append(clusters.instance(f"instance_{name}", url, conf))
         where = f"instance {instance.name!r}: auth.header"
         routes += [
-            {"name": header_name(instance.name)}
+            {"name": f"instance {header_name(instance.name)}"}
             | {"match": {"path": scripts.attempt_path(place, protocol)}}
             | _forward(f"instance_{name}", target, conf.timeout, secrets, where)
             for protocol, target in targets.items()
