@@ -17,8 +17,13 @@ lint: .venv/has-dev
 	$(BIN)/mypy
 	luacheck --quiet lua-overlay plugin-runner/apisix_system_one/gateways/envoy/lua
 
-bench: .venv/has-dev
-	$(BIN)/python -m bench $(ARGS)
+# Needs apisix, nginx and wrk on PATH. `make bench ARGS=--help` lists the measures.
+bench: .venv/has-dev .venv-litellm/bin/litellm
+	$(BIN)/python -m bench.speed --litellm .venv-litellm/bin/litellm $(ARGS)
+
+.venv-litellm/bin/litellm:
+	$(PYTHON) -m venv .venv-litellm
+	.venv-litellm/bin/pip install --quiet --disable-pip-version-check 'litellm[proxy]'
 
 # The files that are made from the route's model.
 generate: .venv/has-dev

@@ -1,0 +1,1 @@
+"""`make bench`: what routing costs, as ratios within one run."""
