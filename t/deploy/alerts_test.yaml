@@ -1,12 +1,13 @@
 rule_files: [../../deploy/monitoring/alerts.yaml]
 tests:
-  - input_series:
-      - {series: 'apisix_system_one_runner_unavailable_total{route="dead"}', values: 1+10x20}
-      - {series: 'apisix_system_one_runner_unavailable_total{route="blip"}', values: 3+0x20}
-      - {series: 'system_one_decisions_total{route="bad",reason="ranked"}', values: 0+90x20}
-      - {series: 'system_one_decisions_total{route="bad",reason="breaker_open"}', values: 0+10x20}
-      - {series: 'system_one_decisions_total{route="fine",reason="ranked"}', values: 0+99x20}
-      - {series: 'system_one_decisions_total{route="fine",reason="ranker_error"}', values: 0+1x20}
+  - interval: 30s
+    input_series:
+      - {series: 'apisix_system_one_runner_unavailable_total{route="dead"}', values: 1+10x40}
+      - {series: 'apisix_system_one_runner_unavailable_total{route="blip"}', values: 3+0x40}
+      - {series: 'system_one_decisions_total{route="bad",reason="ranked"}', values: 0+90x40}
+      - {series: 'system_one_decisions_total{route="bad",reason="breaker_open"}', values: 0+10x40}
+      - {series: 'system_one_decisions_total{route="fine",reason="ranked"}', values: 0+99x40}
+      - {series: 'system_one_decisions_total{route="fine",reason="ranker_error"}', values: 0+1x40}
     alert_rule_test:
       - eval_time: 5m
         alertname: SystemOneRunnerUnavailable

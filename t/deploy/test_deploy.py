@@ -43,9 +43,8 @@ def test_the_alerts_are_valid_and_fire():
 
 
 def test_the_dashboards_queries_are_valid(tmp_path):
-    rules = [
-        {"record": "r", "expr": q.replace("$__rate_interval", "1m")} for q in dashboard_queries()
-    ]
+    queries = [query.replace("$__rate_interval", "1m") for query in dashboard_queries()]
+    rules = [{"record": f"r{number}", "expr": query} for number, query in enumerate(queries)]
     (tmp_path / "r.yaml").write_text(yaml.safe_dump({"groups": [{"name": "g", "rules": rules}]}))
     assert "rules found" in run("promtool", "check", "rules", tmp_path / "r.yaml")
 
