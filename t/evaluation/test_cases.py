@@ -28,6 +28,7 @@ def read(tmp_path):
     [
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("ü", "u\u0308"),
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS + ";\n;;\n",
         SEMICOLONS.replace(";e", "\te").replace(";c", "\tc").replace(";C", "\tC"),

@@ -88,7 +88,7 @@ def _case(line: int, row: Row, names: _Names) -> Case:
     if _is_blank(expected) and not scores:
         raise _Fault("expected is missing or empty; give an instance's name, or scores")
     label = None if _is_blank(expected) else names.get("expected", str(expected))
-    return Case(line, prompt.strip(), label, scores or None)
+    return Case(line, unicodedata.normalize("NFC", prompt).strip(), label, scores or None)
 
 
 def _scores(row: Row, names: _Names) -> dict[str, float]:

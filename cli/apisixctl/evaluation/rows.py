@@ -49,7 +49,7 @@ def _read_text(path: Path) -> str:
     if len(text) > MAX_BYTES:
         raise Failure(f"{path}: is over {MAX_BYTES // 2**20} MiB, the limit for cases")
     if "\0" in text:
-        raise Failure(f'{path}: is not UTF-8 text; in a spreadsheet, save it as "CSV UTF-8"')
+        raise Failure(f'{path}: is not UTF-8, or holds a NUL; save a spreadsheet as "CSV UTF-8"')
     return text
 
 

@@ -54,7 +54,7 @@ def _answers(each: Summary) -> list[str]:
 
 
 def _money(amount: float) -> str:
-    return f"{amount:,.2f}" if abs(amount) >= 10 else f"{amount:.4g}"
+    return f"{amount:,.2f}" if abs(amount) >= 1 else f"{amount:.6f}"
 
 
 def _show_decisions(variants: Summary) -> None:

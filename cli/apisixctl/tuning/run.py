@@ -82,6 +82,8 @@ async def tune(
         found.changes.drafted = drafted
         if aside:
             found.after = await _judge(examiner, found.changes.applied_to(conf), aside, "After")
+    if found.changes == Changes():
+        found.notes.append("It found nothing to change.")
     if found.changes.learnt:
         found.notes.append("The examples now quote prompts; read them before you share the file.")
     return found

@@ -27,7 +27,7 @@ _DESCRIPTION_SCALE = 19.0
 _EXAMPLE_SCALE = 20.5
 _EXAMPLE_DECAY = 0.11  # scores grow with the number of examples, a little faster than accuracy
 _HALF_TRUST = 1.5  # the number of examples at which the two regressions count about the same
-_OWN_TRUST = 0.6  # how far an option goes by its own number of examples, not the route's mean
+_OWN_TRUST = 0.8  # how far an option goes by its own number of examples, not the route's mean
 
 
 class _Features:

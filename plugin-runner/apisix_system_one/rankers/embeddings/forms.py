@@ -7,6 +7,7 @@ in a French question is about French, yet descriptions speak of just these thing
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def _has_code(text: str) -> bool:
 
 
 def _is_not_english(text: str) -> bool:
-    words = _WORD.findall(text.lower())
+    words = _WORD.findall(unicodedata.normalize("NFC", text).lower())
     english = sum(word in _ENGLISH for word in words)
     # By bytes, since one "word" of a script without spaces can be a whole sentence.
     other = sum((word in _OTHER) + min(len(word.encode()) - len(word), 12) / 2 for word in words)

@@ -6,11 +6,13 @@ import asyncio
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from hashlib import blake2b
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 import numpy as np
 import orjson
+from cachetools import LRUCache
 
 from ..base import RankerError
 from .encoder import Array, unit
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 MAX_TOKENS = 128
 _TAIL_TOKENS = 32  # of those; a question stands before or after what was pasted
+_PROTOTYPES_KEPT = 10_000
 _TEXTS_A_TURN = 16  # then another route's prototypes get the thread
 
 # Prompts have threads of their own, so they never queue behind a route that is being fitted.
@@ -37,6 +40,7 @@ class OnnxModel:
             from tokenizers import Tokenizer
         except ImportError:
             raise RankerError(NEEDS_EXTRA) from None
+        self._prototypes: LRUCache[bytes, Array] = LRUCache(_PROTOTYPES_KEPT)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
@@ -70,7 +74,14 @@ class OnnxModel:
         return unit(output.astype(np.float32))
 
     def encode_all(self, texts: Sequence[str]) -> list[Array]:
-        return [self.encode(text) for text in texts]
+        """For prototypes, so that a variant or a changed route embeds only what is new."""
+        vectors = []
+        for text in texts:
+            key = blake2b(text.encode(), digest_size=16).digest()
+            if key not in self._prototypes:
+                self._prototypes[key] = self.encode(text)
+            vectors.append(self._prototypes[key])
+        return vectors
 
 
 _loaded: WeakValueDictionary[Path, OnnxModel] = WeakValueDictionary()

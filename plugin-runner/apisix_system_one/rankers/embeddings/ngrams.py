@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -27,7 +28,8 @@ class Counts(NamedTuple):
 
 def count(text: str) -> Counts:
     """Runs of 2 to 4 characters, without regard to case, spacing or the value of a digit."""
-    plain = f" {' '.join(text.lower().translate(_DIGITS).split())} "
+    words = unicodedata.normalize("NFC", text).lower().translate(_DIGITS).split()
+    plain = f" {' '.join(words)} "
     characters = np.frombuffer(plain.encode("utf-32-le"), dtype="<u4").astype(np.uint64)
     hashes, runs = characters * _MIX, []
     for length in range(2, _LONGEST + 1):
