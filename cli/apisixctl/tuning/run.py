@@ -82,6 +82,9 @@ async def tune(
         found.changes.drafted = drafted
         if aside:
             found.after = await _judge(examiner, found.changes.applied_to(conf), aside, "After")
+    if found.before and found.after and found.is_worse:
+        more = len(found.after.misses) - len(found.before.misses)
+        found.notes.append(f"It misses {more} more of the {len(aside)} cases set aside.")
     if found.changes == Changes():
         found.notes.append("It found nothing to change.")
     if found.changes.learnt:
