@@ -14,17 +14,18 @@ import random
 import resource
 import sys
 import time
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median, quantiles
 from typing import TYPE_CHECKING
 
-import aiohttp
 import click
 import numpy as np
 import yaml
 
 from apisix_system_one.conversation.text import cut
+from apisix_system_one.http_client import Client
 from apisix_system_one.rankers.base import Option, Ranking
 from apisix_system_one.rankers.embeddings import DEFAULT_MODEL, EmbeddingRanker
 from apisix_system_one.rankers.embeddings.local import load_model
@@ -244,10 +245,10 @@ def main(data: Path, model: str, only: tuple[str, ...]) -> None:
     conf = Embeddings(provider="local", model=model)
 
     async def run() -> list[str]:
-        async with aiohttp.ClientSession() as session:
+        with closing(Client()) as client:
 
             def build(options: Sequence[Option]) -> Ranker:
-                return EmbeddingRanker(conf, options, session, ssl_verify=True)
+                return EmbeddingRanker(conf, options, client, ssl_verify=True)
 
             return [name for name in only or PARTS if not await PARTS[name](suites, build, model)]
 

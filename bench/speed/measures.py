@@ -152,10 +152,11 @@ def in_flight(bench: Bench) -> Iterator[Line]:
 
 def deadline(bench: Bench) -> Iterator[Line]:
     """The fallback is sound here, so wrk counts the requests that fail."""
+    sound = mocks.NAMES[0]
     with mocks.slow(bench.folder) as ranker:
         blocks = {
-            name: routes.block("system_one", bench.mocks, timeout=300, fallback=mocks.NAMES[0], **o)
-            for name, o in (("slow", {"endpoint": ranker}), ("quick", {}))
+            name: routes.block("system_one", bench.mocks, timeout=300, fallback=sound, endpoint=url)
+            for name, url in (("slow", ranker), ("quick", f"{bench.mocks}/ranker/"))
         }
         with _apisix(blocks, routes.chat(unique=True), log=True) as node:
             runner = node.runner.process
@@ -191,7 +192,7 @@ def _memory(bench: Bench, name: str, limit: int, **options: Any) -> Iterator[Lin
                 return False
 
         eventually(is_ready, "the ranker", timeout=300)
-        sent, sizes = 0, []
+        sent, sizes = 0, list[float]()
         while sent < 200_000:
             sent += load.run(target, 5).requests
             if sent >= (len(sizes) + 1) * 50_000:

@@ -52,32 +52,39 @@ function _M.choose(ctx, healthy)
 end
 
 
--- Makes the next instance the picked one. False if there is none.
-local function pick(ctx)
-    local this = ctx.system_one
-    local route = this.route
+-- The next instance by the stock health checks. False if there is none; nil if they failed.
+local function pick_healthy(ctx, this)
     ctx.server_picker = nil  -- health may have changed since the last attempt
-    local ok, code = pcall(this.stock.access, route.conf, ctx)
+    local ok, code = pcall(this.stock.access, this.route.conf, ctx)
     if this.is_over then
         return false
     end
-
-    local name = ctx.picked_ai_instance_name
     if not ok or code then
         -- The stock picker looks the route up again, and it may have been changed or deleted.
-        trouble.warn(route.id, "picking without health checks: ", code)
-        name = _M.choose(ctx, route.instances)
-        if not name then
+        trouble.warn(this.route.id, "picking without health checks: ", code)
+        return nil
+    end
+    return ctx.picked_ai_instance_name
+end
+
+
+-- Makes the next instance the picked one, and returns its name if there is one.
+local function pick(ctx)
+    local this = ctx.system_one
+    local route, name = this.route, nil
+    if route.has_checks and route.conf.instances[2] then
+        name = pick_healthy(ctx, this)
+    end
+    if name == nil then
+        name = _M.choose(ctx, route.conf_of)
+        if name and this.stock.access(route.conf_of[name], ctx) then
             return false
         end
-        ctx.picked_ai_instance_name, ctx.picked_ai_instance = name, route.instances[name]
-        ctx.balancer_ip, ctx.bypass_nginx_upstream = name, true
     end
-    if this.tried[name] then  -- with one instance, the stock code asks no picker
-        return false
+    if name then
+        this.tried[name] = true
     end
-    this.tried[name] = true
-    return true
+    return name
 end
 
 

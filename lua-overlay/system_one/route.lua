@@ -127,10 +127,13 @@ local function compile(conf, id)
             max_retries = conf.max_retries,
             retry_on_failure_within_ms = conf.retry_on_failure_within_ms,
         },
-        instances = {},
+        conf_of = {},  -- by name: the conf with that one instance, for which no picker is asked
     }
     for _, instance in ipairs(route.conf.instances) do
-        route.instances[instance.name] = instance
+        local alone = core.table.clone(route.conf)
+        alone.instances = {instance}
+        route.conf_of[instance.name] = alone
+        route.has_checks = route.has_checks or instance.checks ~= nil
     end
     return route
 end

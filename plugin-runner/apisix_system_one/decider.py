@@ -99,7 +99,7 @@ class Decider:
         if at is None:
             return decision
         planner = self._policies[decision.variant].planner
-        if self._options.pinning and conversation.model in at.candidates:
+        if self._options.pinning and conversation.model and conversation.model in at.candidates:
             plan.reason = Reason.PINNED
             plan.instances, plan.reserves = planner.held([conversation.model], at)
         elif held is not None and held.instances[0] in at.candidates:

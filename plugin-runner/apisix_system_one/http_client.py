@@ -24,17 +24,20 @@ MAX_HEAD_BYTES = 64 * 1024
 _BUFFER_BYTES = 256 * 1024  # unread, from which the server is made to wait
 _OWN_HEADERS = ("content-length", "transfer-encoding", "accept-encoding", "connection")
 
-_Origin = tuple[str, str | None, int | None]
+_Origin = tuple[str, str | None, int | None, bool]
 
 
 class HttpError(OSError):
     """The call failed. The message holds no URL, header or body, so it is safe to log."""
 
 
+class ConnectionBroke(HttpError):
+    """A server may also close an idle connection just as it is reused."""
+
+
 class Client:
-    def __init__(self, *, verify: bool = True, idle_seconds: float = 50, idle_limit: int = 1000):
+    def __init__(self, *, idle_seconds: float = 50, idle_limit: int = 1000):
         """It keeps up to `idle_limit` unused connections to each server."""
-        self._verify = verify
         self._idle_seconds = idle_seconds
         self._idle_limit = idle_limit
         self._idle: dict[_Origin, list[_Connection]] = {}
@@ -42,16 +45,24 @@ class Client:
         self._sweep: asyncio.TimerHandle | None = None
 
     async def request(
-        self, method: str, url: URL, headers: Mapping[str, str], body: bytes, patience: float
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes,
+        patience: float | None,
+        *,
+        verify: bool = True,
     ) -> Response:
         """Send, and wait for the response's head. Use the result in a `with`.
 
         `headers` have lower-case names. Connecting, and each later wait for the server, may take
-        `patience` seconds. Raises HttpError or TimeoutError, as `Response.read` does.
+        `patience` seconds; None if the caller has a deadline of its own.
+        Raises HttpError or TimeoutError, as `Response.read` does.
         """
         head = _head(method, url, headers, len(body))
-        origin = url.scheme, url.raw_host, url.port
-        connection = self._reuse(origin) or await self._connect(url, patience)
+        origin = url.scheme, url.raw_host, url.port, verify
+        connection = self._reuse(origin) or await self._connect(url, patience, verify)
         response = Response(self, origin, connection, patience)
         try:
             connection.transport.writelines((head, body))
@@ -99,7 +110,7 @@ class Client:
         later = self._loop.call_later
         self._sweep = later(self._idle_seconds, self._drop_stale) if self._idle else None
 
-    async def _connect(self, url: URL, patience: float) -> _Connection:
+    async def _connect(self, url: URL, patience: float | None, verify: bool) -> _Connection:
         loop, secure = self._loop, url.scheme == "https"
         try:
             async with asyncio.timeout(patience):
@@ -107,7 +118,7 @@ class Client:
                 _, connection = await loop.create_connection(
                     _Connection,
                     sock=await aiohappyeyeballs.start_connection(found, happy_eyeballs_delay=0.25),
-                    ssl=_tls(self._verify) if secure else None,
+                    ssl=_tls(verify) if secure else None,
                     server_hostname=url.raw_host if secure else None,
                 )
         except TimeoutError:
@@ -127,7 +138,7 @@ class Response:
     """One call's answer. The `on_` methods are the parser's callbacks."""
 
     def __init__(
-        self, client: Client, origin: _Origin, connection: _Connection, patience: float
+        self, client: Client, origin: _Origin, connection: _Connection, patience: float | None
     ) -> None:
         self.status = 0
         self.headers: dict[str, str] = {}
@@ -167,6 +178,8 @@ class Response:
         self._resume()
         loop = asyncio.get_running_loop()
         self._waiter = loop.create_future()
+        if self._patience is None:
+            return await self._waiter
         timer = loop.call_later(self._patience, self._fail, TimeoutError())
         try:
             await self._waiter
@@ -203,7 +216,7 @@ class Response:
     def closed(self, error: Exception | None) -> None:
         if self.status and not self.is_framed and error is None and self._error is None:
             self._ended = True
-        self._fail(HttpError("the connection broke"))
+        self._fail(ConnectionBroke("the connection broke"))
 
     def on_message_begin(self) -> None:
         if self._ended:

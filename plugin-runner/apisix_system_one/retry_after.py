@@ -14,7 +14,7 @@ MAX_SECONDS = 300.0  # one odd header must not take a server out for a day
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
-    """Seconds, from `retry-after-ms` or else `Retry-After`, in case-insensitive headers."""
+    """Seconds, from `retry-after-ms` or else `Retry-After`, in headers with lower-case names."""
     with suppress(KeyError, ValueError):
         return _bounded(float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):

@@ -8,10 +8,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import aiohttp
 from cachetools import LRUCache
 
 from .decision_log import DecisionLog
+from .http_client import Client
 from .logs import Throttle
 from .memory import Memory
 from .metrics import Metrics, serving
@@ -32,6 +32,7 @@ class SetupError(Exception):
 class Services:
     settings: Settings
     metrics: Metrics
+    client: Client
     rankers: RankerPool
     memory: Memory
     decision_log: DecisionLog | None
@@ -79,15 +80,11 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         stack.push_async_callback(memory.close)
 
         # max_in_flight bounds the connections, and each decision's deadline bounds its calls.
-        session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=50),
-            timeout=aiohttp.ClientTimeout(total=None),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        )
-        await stack.enter_async_context(session)
+        client = Client()
+        stack.callback(client.close)
 
-        rankers = RankerPool(session, metrics, settings.cache_size)
-        services = Services(settings, metrics, rankers, memory, decision_log)
+        rankers = RankerPool(client, metrics, settings.cache_size)
+        services = Services(settings, metrics, client, rankers, memory, decision_log)
         stack.push_async_callback(services._stop)
         yield services
 

@@ -26,7 +26,13 @@ class Settings:
     memory_ttl: int = 3600
 
 
-class HostPort(click.ParamType):
+if TYPE_CHECKING:
+    _AddressType = click.ParamType[tuple[str, int]]
+else:
+    _AddressType = click.ParamType  # not generic in every supported version
+
+
+class HostPort(_AddressType):
     name = "HOST:PORT"
 
     def convert(

@@ -50,8 +50,8 @@ async def serving(reply, *, close=False, tls=None):
             writer.transport.abort()
 
 
-async def fetch(client, url, headers=None, patience=20):
-    with await client.request("POST", url, headers or {}, b"", patience) as response:
+async def fetch(client, url, headers=None, patience=20, verify=True):
+    with await client.request("POST", url, headers or {}, b"", patience, verify=verify) as response:
         body = b""
         while chunk := await response.read():
             body += chunk
@@ -180,9 +180,11 @@ async def test_certificates_are_verified(tmp_path, monkeypatch, name, trusted, v
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
     monkeypatch.setattr(http_client, "_tls", http_client._tls.__wrapped__)
     async with serving(OK, tls=tls) as server:
-        client = Client(verify=verify)
+        client = Client()
         if works:
-            assert [await fetch(client, server.url) for _ in range(2)] == [(200, b"hi")] * 2
+            assert [await fetch(client, server.url, verify=verify) for _ in range(2)] == [
+                (200, b"hi")
+            ] * 2
             assert len(server.writers) == 1
         else:
             with pytest.raises(HttpError, match="certificate"):

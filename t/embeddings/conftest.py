@@ -1,6 +1,8 @@
-import aiohttp
+from contextlib import closing
+
 import pytest
 
+from apisix_system_one.http_client import Client
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.rankers.embeddings import EmbeddingRanker, fetch_model
 from apisix_system_one.route.options import Embeddings
@@ -22,9 +24,9 @@ def provider():
 @pytest.fixture
 async def ranker():
     """A function from a route's `embeddings`, and options, to their ranker."""
-    async with aiohttp.ClientSession() as session:
+    with closing(Client()) as client:
         yield lambda conf, options=OPTIONS: EmbeddingRanker(
-            Embeddings.model_validate(conf), options, session, ssl_verify=True
+            Embeddings.model_validate(conf), options, client, ssl_verify=True
         )
 
 

@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-import aiohttp
 from rich.progress import MofNCompleteColumn, Progress
 
+from apisix_system_one.http_client import Client
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.router import Router
 
@@ -57,7 +57,7 @@ def progress_bar() -> Progress:
 
 @dataclass
 class Examiner:
-    session: aiohttp.ClientSession
+    client: Client
     services: Services
     concurrency: int
     tier: str | None
@@ -86,7 +86,6 @@ class Examiner:
 @asynccontextmanager
 async def open_examiner(concurrency: int, tier: str | None = None) -> AsyncIterator[Examiner]:
     """For the policies of one route."""
-    session = aiohttp.ClientSession(cookie_jar=aiohttp.DummyCookieJar())
-    async with session, quiet_services() as services:
-        services.rankers = PatientPool(session, services.metrics, cache_size=1)
-        yield Examiner(session, services, concurrency, tier)
+    async with quiet_services() as services:
+        services.rankers = PatientPool(services.client, services.metrics, cache_size=1)
+        yield Examiner(services.client, services, concurrency, tier)

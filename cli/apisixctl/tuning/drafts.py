@@ -7,10 +7,10 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-import aiohttp
 import orjson
 
 from apisix_system_one.gateways import upstream
+from apisix_system_one.http_client import Client
 from apisix_system_one.policy.grouping import group_instances
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.rankers.http import JsonEndpoint
@@ -44,7 +44,7 @@ _LIST_ITEM = re.compile(r"^[ \t]*(?:[-*•]|\d+[.)])[ \t]+(.+)", re.MULTILINE)
 
 
 class Drafter:
-    def __init__(self, plugin: PluginConf, name: str, session: aiohttp.ClientSession) -> None:
+    def __init__(self, plugin: PluginConf, name: str, client: Client) -> None:
         instances = [
             each if each.name == name else each.model_copy(update={"auth": InstanceAuth()})
             for each in plugin.instances
@@ -60,7 +60,7 @@ class Drafter:
         if self._protocol == MESSAGES:
             headers.setdefault("anthropic-version", "2023-06-01")
         self._endpoint = JsonEndpoint(
-            session,
+            client,
             str(self._target.url),
             Auth(header=headers),
             default_path="/",

@@ -72,7 +72,7 @@ async def tune(
             found.before = await _judge(examiner, conf, aside, "Before")
         drafted = {}
         if drafter is not None:
-            drafted = await Drafter(route.conf, drafter, examiner.session).draft(conf, secrets)
+            drafted = await Drafter(route.conf, drafter, examiner.client).draft(conf, secrets)
             if not drafted:
                 found.notes.append(f"No new drafts; they top an instance up to {WANTED} examples.")
         if aside:

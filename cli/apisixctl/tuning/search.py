@@ -102,7 +102,7 @@ class Search:
     async def _embed(self, embeddings: Embeddings, lessons: Sequence[_Lesson]) -> None:
         verify = embeddings.ssl_verify
         verify = self._conf.system_one_opts.ssl_verify if verify is None else verify
-        encoder = open_encoder(embeddings, self._examiner.session, verify)
+        encoder = open_encoder(embeddings, self._examiner.client, verify)
         own = (text for each in lessons for text in (each.conversation.text, each.example) if text)
         texts = list(dict.fromkeys([*Prototypes(self._grouping.flat_options()).texts, *own]))
         patience = Patience()

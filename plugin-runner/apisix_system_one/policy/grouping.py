@@ -49,7 +49,7 @@ def group_instances(conf: RouterConf) -> Grouping:
         replicas.setdefault(key, []).append(instance)
 
     members: dict[str, list[Option]] = {}
-    option_of = {}
+    option_of: dict[str, str] = {}
     for (group, description), instances in replicas.items():
         examples = dict.fromkeys(text for each in instances for text in each.examples or ())
         option = Option(instances[0].name, description, tuple(examples))

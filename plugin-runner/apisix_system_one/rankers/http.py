@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-import aiohttp
 import orjson
 from yarl import URL
 
+from ..http_client import Client, ConnectionBroke
 from ..retry_after import retry_after
 from .base import RankerError
 
 if TYPE_CHECKING:
     from ..route.options import Auth
+
+USER_AGENT = "apisix-system-one"  # some firewalls turn away a request without one
 
 
 class JsonEndpoint:
@@ -20,7 +22,7 @@ class JsonEndpoint:
 
     def __init__(
         self,
-        session: aiohttp.ClientSession,
+        client: Client,
         url: str,
         auth: Auth | None,
         *,
@@ -33,28 +35,26 @@ class JsonEndpoint:
             target = target.with_path(default_path, keep_query=True)
         self._url = target.update_query(auth.query) if auth and auth.query else target
         self._host = f"{target.host}:{target.port}"
-        self._headers = {"Content-Type": "application/json", **(auth.header if auth else {})}
-        self._session = session
+        headers = {name.lower(): value for name, value in (auth.header if auth else {}).items()}
+        self._headers = {"content-type": "application/json", "user-agent": USER_AGENT, **headers}
+        self._client = client
         self._ssl_verify = ssl_verify
         self._max_bytes = max_bytes
 
     async def post(self, body: bytes) -> Any:
         try:
             try:
-                reply = await self._exchange(body)
-            except (aiohttp.ServerDisconnectedError, aiohttp.ClientConnectionResetError):
-                # A server may close an idle connection just as it is reused.
-                reply = await self._exchange(body)
-            return orjson.loads(reply)
+                return orjson.loads(await self._exchange(body))
+            except ConnectionBroke:
+                return orjson.loads(await self._exchange(body))
         except orjson.JSONDecodeError:
             raise RankerError(f"{self._host} did not answer in JSON") from None
-        except (aiohttp.ClientError, OSError, ValueError) as error:
-            # These errors quote the URL and headers, which may hold a key.
-            raise RankerError(f"{self._host} failed: {type(error).__name__}") from None
+        except OSError as error:
+            raise RankerError(f"{self._host} failed: {error}") from None
 
     async def _exchange(self, body: bytes) -> bytearray:
-        async with self._session.post(
-            self._url, data=body, headers=self._headers, ssl=self._ssl_verify, allow_redirects=False
+        with await self._client.request(
+            "POST", self._url, self._headers, body, None, verify=self._ssl_verify
         ) as response:
             if response.status != 200:
                 # The body stays unread: it can quote the prompt.
@@ -64,7 +64,7 @@ class JsonEndpoint:
                     retry_after=retry_after(response.headers) if response.status == 429 else None,
                 )
             reply = bytearray()
-            while chunk := await response.content.readany():
+            while chunk := await response.read():
                 reply += chunk
                 if len(reply) > self._max_bytes:
                     raise RankerError(f"{self._host} sent more than {self._max_bytes} bytes")

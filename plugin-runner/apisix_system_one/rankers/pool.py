@@ -22,8 +22,7 @@ from .hybrid import Hybrid
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    import aiohttp
-
+    from ..http_client import Client
     from ..metrics import Metrics
     from ..policy.grouping import Grouping
     from ..route.options import Embeddings
@@ -36,8 +35,8 @@ _KEPT = 128
 
 
 class RankerPool:
-    def __init__(self, session: aiohttp.ClientSession, metrics: Metrics, cache_size: int) -> None:
-        self._session = session
+    def __init__(self, client: Client, metrics: Metrics, cache_size: int) -> None:
+        self._client = client
         self._metrics = metrics
         self._store = RankingStore(cache_size)
         self._breakers: LRUCache[bytes, Breaker] = LRUCache(_KEPT)
@@ -83,12 +82,12 @@ class RankerPool:
         from .embeddings import EmbeddingRanker  # a System One route need not load it
 
         verify = ssl_verify if conf.ssl_verify is None else conf.ssl_verify
-        return EmbeddingRanker(conf, grouping.flat_options(), self._session, ssl_verify=verify)
+        return EmbeddingRanker(conf, grouping.flat_options(), self._client, ssl_verify=verify)
 
     def _system_one(self, url: str, conf: RouterConf, grouping: Grouping) -> Ranker:
         options = conf.system_one_opts
         endpoint = JsonEndpoint(
-            self._session,
+            self._client,
             url,
             options.auth,
             default_path=system_one.DEFAULT_PATH,

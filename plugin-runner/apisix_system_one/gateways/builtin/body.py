@@ -58,6 +58,6 @@ def _opened(fields: Mapping[str, msgspec.Raw], patch: Mapping[str, Any]) -> dict
     """The fields, with those objects taken apart that the patch reaches into."""
     opened: dict[str, Any] = dict(fields)
     for name, inner in patch.items():
-        if isinstance(inner, dict) and name in fields and memoryview(fields[name])[:1] == b"{":
+        if isinstance(inner, dict) and name in fields and memoryview(fields[name])[0] == ord("{"):
             opened[name] = _opened(_split(fields[name]), inner)
     return opened

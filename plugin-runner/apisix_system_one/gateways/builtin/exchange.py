@@ -104,7 +104,9 @@ class Exchange:
             headers[PICKED_HEADER] = header_name(name)
         try:
             body, patience = self._body.changed(target.body), route.conf.timeout / 1000
-            with await route.client.request("POST", target.url, sent, body, patience) as answer:
+            with await route.client.request(
+                "POST", target.url, sent, body, patience, verify=route.conf.ssl_verify
+            ) as answer:
                 return await self._relay(name, answer, dict(headers), started)
         except OSError as error:
             timed_out = isinstance(error, TimeoutError)

@@ -42,7 +42,7 @@ class Health:
 
     async def watch(self, check: ActiveCheck) -> None:
         """Probe until cancelled, each time on a new connection."""
-        client = Client(verify=check.https_verify_certificate, idle_limit=0)
+        client = Client(idle_limit=0)
         while True:
             if result := await self._probe(check, client):
                 self._count(check, result)
@@ -89,5 +89,12 @@ class Health:
             headers[name.lower()] = value.strip()
         headers |= {name.lower(): value for name, value in self.instance.auth.header.items()}
         url, body = url.extend_query(self.instance.auth.query), check.http_req_body.encode()
-        with await client.request(check.http_method, url, headers, body, check.timeout) as response:
+        with await client.request(
+            check.http_method,
+            url,
+            headers,
+            body,
+            check.timeout,
+            verify=check.https_verify_certificate,
+        ) as response:
             return response.status

@@ -52,7 +52,6 @@ class LiveRoute:
         """Take over from `previous`, keeping what it knew of the instances that are unchanged."""
         conf = self.conf
         self.client = Client(
-            verify=conf.ssl_verify,
             idle_seconds=conf.keepalive_timeout / 1000,
             idle_limit=conf.keepalive_pool if conf.keepalive else 0,
         )

@@ -70,7 +70,7 @@ def _lacking(route: Mapping[str, Any], conf: PluginConf) -> Iterator[str]:
 
 def endpoints(route: Mapping[str, Any]) -> dict[str, str]:
     """By path: a protocol, MODELS or FEEDBACK. As in APISIX, a path's end tells which."""
-    found = {}
+    found: dict[str, str] = {}
     for uri in route.get("uris") or [route.get("uri", "/*")]:
         if "*" in uri[:-1] or "/:" in uri:
             raise Unsupported(f"uri {uri}: only APISIX matches parameters in a path")

@@ -19,8 +19,7 @@ from .encoder import Array, unit
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    import aiohttp
-
+    from ...http_client import Client
     from ...route.options import Embeddings
 
 OPENAI_URL = "https://api.openai.com/v1/embeddings"
@@ -38,13 +37,13 @@ _CACHE_BYTES = 16 * 1024 * 1024
 
 
 class ApiEncoder:
-    def __init__(self, conf: Embeddings, session: aiohttp.ClientSession, ssl_verify: bool) -> None:
+    def __init__(self, conf: Embeddings, client: Client, ssl_verify: bool) -> None:
         url = conf.endpoint or OPENAI_URL
         self.model = conf.model or conf.provider
         self._fields = {"model": conf.model} if conf.model else {}
         self._seconds = conf.timeout / 1000 if conf.timeout else None
         self._endpoint = JsonEndpoint(
-            session,
+            client,
             re.sub(r"/v1/?$", "/v1/embeddings", url),
             conf.auth,
             default_path="/v1/embeddings",

@@ -16,8 +16,7 @@ from .threads import in_background
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    import aiohttp
-
+    from ...http_client import Client
     from ...route.options import Embeddings
     from ..base import Option
     from .encoder import Encoder
@@ -26,10 +25,10 @@ FIRST_PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 60.0
 
 
-def open_encoder(conf: Embeddings, session: aiohttp.ClientSession, ssl_verify: bool) -> Encoder:
+def open_encoder(conf: Embeddings, client: Client, ssl_verify: bool) -> Encoder:
     if conf.provider == "local":
         return LocalEncoder(conf.model or DEFAULT_MODEL)
-    return ApiEncoder(conf, session, ssl_verify)
+    return ApiEncoder(conf, client, ssl_verify)
 
 
 class EmbeddingRanker:
@@ -37,11 +36,11 @@ class EmbeddingRanker:
         self,
         conf: Embeddings,
         options: Sequence[Option],
-        session: aiohttp.ClientSession,
+        client: Client,
         *,
         ssl_verify: bool,
     ) -> None:
-        self._encoder = open_encoder(conf, session, ssl_verify)
+        self._encoder = open_encoder(conf, client, ssl_verify)
         self._options = options
         self._temperature = conf.temperature
         self._classifier: Classifier | None = None
