@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import os
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING
 
 from .conversation import UnreadableBody, read_conversation
 from .decision import Decision
 from .memory import memory_key
 from .plan import Plan, Reason, Reply
-from .policy.eligibility import objection, terms, tier_name
+from .policy.eligibility import objection, takes_anything, terms, tier_name
 from .policy.grouping import group_instances
 from .policy.latency import Latencies
 from .policy.planner import Planner, Situation
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from .plan import Request
     from .policy.eligibility import Terms
     from .rankers.base import Ranker
-    from .route.router_conf import RouterConf
+    from .route.router_conf import RouterConf, RouterInstance
     from .services import Services
 
 _LARGE_BODY = 1024 * 1024  # bytes; read in a thread, so that other requests go on
@@ -50,6 +51,9 @@ class Decider:
             variant.name: self._policy(variant.name, variant_conf(conf, variant))
             for variant in options.variants
         }
+        self._sorted_out = lru_cache(256)(self._sort_out)
+        self.scope = lru_cache(1024)(partial(memory_key, conf.route))
+        """From a consumer to what stands for it and the route in the memory's keys."""
         self.latencies = services.latencies.setdefault(conf.route, Latencies())
         self._counts_tokens = any(
             each.price or each.capabilities.context_window for each in conf.instances
@@ -69,9 +73,6 @@ class Decider:
     async def prepare(self) -> None:
         for policy in self._policies.values():
             await policy.ranker.prepare()
-
-    def scope(self, consumer: str) -> str:
-        return memory_key(self._conf.route, consumer)
 
     async def decide(self, request: Request, scope: str, variant: str | None = None) -> Decision:
         clock = asyncio.get_running_loop().time
@@ -159,17 +160,29 @@ class Decider:
         held = await memory.get(decision.turn_key, deadline) or await memory.get(asked, deadline)
         return held, Reason.STICKY
 
+    def _sort_out(
+        self, variant: str, tier: str | None, protocol: str
+    ) -> tuple[dict[str, RouterInstance], list[RouterInstance]]:
+        """The instances that a caller may use, and those of them that some request may not fit."""
+        allowed = self._policies[variant].terms[tier]
+        doubtful = [
+            i for i in allowed.instances if not takes_anything(i, protocol, allowed.max_cost)
+        ]
+        return {each.name: each for each in allowed.instances}, doubtful
+
     def _situation(
         self, decision: Decision, protocol: str, seed: str, now: float
     ) -> Situation | None:
         """Drop what may not or cannot take the request. If that is everything, refuse it."""
         allowed = self._policies[decision.variant].terms[decision.tier]
-        candidates, objections = {}, {}
-        for instance in allowed.instances:
-            if why := objection(instance, decision.conversation, protocol, allowed.max_cost):
-                objections[instance.name] = why
-            else:
-                candidates[instance.name] = instance
+        candidates, doubtful = self._sorted_out(decision.variant, decision.tier, protocol)
+        objections = {
+            each.name: why
+            for each in doubtful
+            if (why := objection(each, decision.conversation, protocol, allowed.max_cost))
+        }
+        if objections:
+            candidates = {name: each for name, each in candidates.items() if name not in objections}
         decision.dropped = objections
         if allowed.tier is not None:
             outside = f"is not in tier {allowed.tier}"

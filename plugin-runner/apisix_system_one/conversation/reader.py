@@ -120,6 +120,8 @@ def _context(previous: str, earlier: Iterator[str]) -> list[str]:
 
 def _fit(parts: list[str], limit: int) -> str:
     """Join the parts within `limit`. Short ones stay whole, and long ones share what is left."""
+    if len(parts) == 1:
+        return cut(parts[0], limit)
     room = limit - len(_BREAK) * (len(parts) - 1)
     shortest_first = sorted(range(len(parts)), key=lambda index: len(parts[index]))
     for done, index in enumerate(shortest_first):

@@ -51,6 +51,13 @@ def speaks(instance: RouterInstance, protocol: str) -> bool:
     return instance.protocols is None or protocol in instance.protocols
 
 
+def takes_anything(instance: RouterInstance, protocol: str, max_cost: float | None) -> bool:
+    """Whether `objection` is None for every request in this protocol."""
+    can = instance.capabilities
+    is_limited = False in (can.vision, can.tools) or can.context_window or max_cost is not None
+    return speaks(instance, protocol) and not is_limited
+
+
 def objection(
     instance: RouterInstance, conversation: Conversation, protocol: str, max_cost: float | None
 ) -> str | None:

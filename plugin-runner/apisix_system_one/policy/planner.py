@@ -7,6 +7,8 @@ tier or a capability stays dropped.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import filterfalse, repeat
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 from .cost import discounted, estimated_cost
@@ -57,6 +59,7 @@ class Planner:
             else dict.fromkeys(self._threshold, options.retry_threshold)
         )
         self._tie_order = sorted(self._threshold, key=lambda name: name != conf.fallback)
+        self._tied_options = [self._option_of[name] for name in self._tie_order]
         self._fallbacks = [  # it and its replicas
             name
             for name, option in self._option_of.items()
@@ -65,16 +68,19 @@ class Planner:
 
     def by_instance(self, by_option: Mapping[str, float]) -> dict[str, float]:
         """Each instance's probability, best first. Replicas each have their option's."""
-        found = {name: by_option.get(self._option_of[name], 0.0) for name in self._tie_order}
-        return {name: found[name] for name in sorted(found, key=found.__getitem__, reverse=True)}
+        pairs = zip(
+            self._tie_order, map(by_option.get, self._tied_options, repeat(0.0)), strict=True
+        )
+        return dict(sorted(pairs, key=itemgetter(1), reverse=True))
 
     def ranked(self, probabilities: Mapping[str, float], at: Situation) -> tuple[Order, bool]:
         """The order for the result of `by_instance`, and whether any reached its threshold."""
-        best_first = [name for name in probabilities if name in at.candidates]
+        best_first = list(filter(at.candidates.__contains__, probabilities))
         picks = [name for name in best_first if probabilities[name] >= self._threshold[name]]
         retries: list[str] = []
         if picks:
-            retries = [n for n in best_first if probabilities[n] >= self._retry_threshold[n]]
+            if self._retry_threshold is not self._threshold:
+                retries = [n for n in best_first if probabilities[n] >= self._retry_threshold[n]]
             scores = probabilities
             if at.cost_preference:
                 scores = self._weigh_cost(picks, probabilities, at)
@@ -119,11 +125,11 @@ class Planner:
     def _finish(self, wanted: list[str], rest: Iterable[str], at: Situation) -> Order:
         wanted += (name for name in self._fallbacks if name in at.candidates)
         listed = dict.fromkeys(self._with_replicas(wanted, at) if self._has_replicas else wanted)
-        reserves = [name for name in rest if name not in listed]
+        reserves = list(filterfalse(listed.__contains__, rest))
         if not listed:
             # Nothing in the list could be tried, so the reserves would serve: say so plainly.
             listed, reserves = dict.fromkeys(self._with_replicas(reserves, at)), []
-        if slow := [name for name in listed if name in at.slow]:
+        if slow := at.slow and [name for name in listed if name in at.slow]:
             times = ", ".join(f"{name} ({at.slow[name]:.0f} ms)" for name in slow)
             at.steps.append(f"latency: moved down {times}")
             return Order((*(name for name in listed if name not in at.slow), *slow), (*reserves,))

@@ -20,8 +20,10 @@ class Option:
     examples: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Ranking:
+    """Requests share it through the cache, so nothing may change it. Freezing it costs time."""
+
     probabilities: Mapping[str, float]
     """By option. They sum to about 1."""
     ranker: str

@@ -39,6 +39,8 @@ class SystemOneRanker:
         self._endpoint = endpoint
         self._model = model
         self._branches = {f"group_{index}": branch for index, branch in enumerate(branches)}
+        self._names = [branch.name for branch in branches]
+        self._is_flat = all([o.name for o in each.options] == [each.name] for each in branches)
         instructions = instructions or DEFAULT_INSTRUCTIONS
         questions = {_QUESTION: _choice(instructions, branches)} | {
             key: _choice(
@@ -69,15 +71,17 @@ class SystemOneRanker:
         )
 
     def _probabilities(self, answers: dict[str, Any]) -> dict[str, float]:
-        top = _distribution(answers.get(_QUESTION), list(self._branches.values()))
+        top = _distribution(answers.get(_QUESTION), self._names)
         if top is None:
             raise RankerError("the System One answer has no usable probabilities")
+        if self._is_flat:
+            return top
         found = {}
         for key, branch in self._branches.items():
             if len(branch.options) == 1:
                 found[branch.options[0].name] = top[branch.name]
                 continue
-            within = _distribution(answers.get(key), branch.options)
+            within = _distribution(answers.get(key), [option.name for option in branch.options])
             for option in branch.options:
                 share = within[option.name] if within else 1 / len(branch.options)
                 found[option.name] = top[branch.name] * share
@@ -100,20 +104,19 @@ def _unwrap(reply: Any) -> dict[str, Any]:
     raise RankerError("the System One reply has no answers")
 
 
-def _distribution(answer: Any, options: Sequence[Branch | Option]) -> dict[str, float] | None:
+def _distribution(answer: Any, names: Sequence[str]) -> dict[str, float] | None:
     """An unknown name is ignored and a missing one is 0. None if the answer is of no use."""
-    if len(options) == 1:
-        return {options[0].name: 1.0}
+    if len(names) == 1:
+        return {names[0]: 1.0}
     given = _dig(answer, "probabilities")
     if not isinstance(given, dict):
         return None
-    found = {}
-    for option in options:
-        value = given.get(option.name, 0)
-        if type(value) not in (int, float) or not 0 <= value <= 1.001:  # float32 can overshoot
-            return None
-        found[option.name] = float(value)
-    return found if any(found.values()) else None
+    values = [given.get(name, 0) for name in names]
+    if not {int, float}.issuperset(map(type, values)):
+        return None
+    if min(values) < 0 or not 0 < max(values) <= 1.001:  # float32 can overshoot
+        return None
+    return dict(zip(names, map(float, values), strict=True))
 
 
 def _dig(value: Any, *keys: str) -> Any:
