@@ -13,6 +13,7 @@ local walk = require("system_one.walk")
 
 local ngx = ngx
 local pcall = pcall
+local rawget = rawget
 local setmetatable = setmetatable
 local tonumber = tonumber
 local tostring = tostring
@@ -97,7 +98,7 @@ local function hide_client_headers(ctx, this)
     end
     local shown, names = {}, attr.forward_headers
     for i = 1, #names do
-        shown[names[i]] = all[names[i]]
+        shown[names[i]] = rawget(all, names[i])
     end
     this.all_headers, this.shown_headers = all, shown
     ctx.headers = setmetatable(shown, {__index = all})

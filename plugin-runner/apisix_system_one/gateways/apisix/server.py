@@ -7,7 +7,7 @@ import gc
 import logging
 import multiprocessing
 import signal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from ...services import open_services
 from . import wire
@@ -25,24 +25,34 @@ DRAIN_SECONDS = 5
 
 
 class Connection(asyncio.Protocol):
-    def __init__(self, calls: Calls, busy: set[asyncio.Task[None]]) -> None:
+    def __init__(self, calls: Calls, live: set[Connection]) -> None:
         self._calls = calls
-        self._busy = busy
+        self._live = live
         self._frames = wire.Frames()
-        self._is_answering = False
+        self._loop = asyncio.get_running_loop()
+        self._news = self._loop.create_future()
+        self._is_ending = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport: asyncio.Transport = transport  # type: ignore[assignment]
+        self._transport = cast("asyncio.Transport", transport)
+        self._live.add(self)
+        self.task = asyncio.create_task(self._answer_all())
 
     def data_received(self, data: bytes) -> None:
         self._frames.feed(data)
         if self._frames.buffered > 2 * wire.MAX_SIZE:  # no client sends ahead like this
             self._transport.abort()
-        elif not self._is_answering and (frame := self._frames.take()):
-            self._is_answering = True
-            task = asyncio.create_task(self._answer(frame))
-            self._busy.add(task)
-            task.add_done_callback(self._busy.discard)
+        elif not self._news.done():
+            self._news.set_result(None)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.end()
+
+    def end(self) -> None:
+        """Close, once the call in flight has its reply."""
+        self._is_ending = True
+        if not self._news.done():
+            self._news.set_result(None)
 
     def pause_writing(self) -> None:
         self._transport.pause_reading()
@@ -50,13 +60,18 @@ class Connection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._transport.resume_reading()
 
-    async def _answer(self, frame: wire.Frame | None) -> None:
-        while frame is not None and not self._transport.is_closing():
-            reply = await respond(self._calls, frame)
-            if not self._transport.is_closing():
-                self._transport.write(reply)
-            frame = self._frames.take()
-        self._is_answering = False
+    async def _answer_all(self) -> None:
+        while not self._is_ending:
+            if frame := self._frames.take():
+                reply = await respond(self._calls, frame)
+                if not self._transport.is_closing():
+                    self._transport.write(reply)
+                del frame  # it may hold megabytes, and the connection may now be idle for long
+            else:
+                self._news = self._loop.create_future()
+                await self._news
+        self._transport.close()
+        self._live.discard(self)
 
 
 async def respond(calls: Calls, frame: wire.Frame) -> bytes:
@@ -89,10 +104,10 @@ async def serve(listener: socket.socket, settings: Settings) -> None:
         loop.add_reader(parent.sentinel, stop.set)
 
     async with open_services(settings) as services:
-        calls, busy = Calls(services), set[asyncio.Task[None]]()
+        calls, live = Calls(services), set[Connection]()
         # `create_server` leaves the path alone, which `listening` owns.
         server = await loop.create_server(
-            lambda: Connection(calls, busy), sock=listener.dup(), backlog=BACKLOG
+            lambda: Connection(calls, live), sock=listener.dup(), backlog=BACKLOG
         )
         # Reference counts free nearly all that a call makes; look for cycles less often.
         gc.freeze()
@@ -102,5 +117,7 @@ async def serve(listener: socket.socket, settings: Settings) -> None:
         if parent:
             loop.remove_reader(parent.sentinel)
         server.close()
-        if busy:
-            await asyncio.wait(busy, timeout=DRAIN_SECONDS)
+        for connection in live:
+            connection.end()
+        if live:
+            await asyncio.wait([connection.task for connection in live], timeout=DRAIN_SECONDS)
