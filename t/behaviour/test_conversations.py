@@ -39,6 +39,11 @@ def test_a_run_of_follow_ups_still_finds_its_question(serve, dialect):
     assert serve().ask(BUG, *more * 4).instance == "a"
 
 
+def test_a_follow_up_to_a_new_question_does_not_go_back_to_the_old_one(serve, dialect):
+    said = dialect.assistant("Here you are.")
+    assert serve().ask(BUG, said, PROOF, said, "show me the last step").instance == "b"
+
+
 def test_a_full_new_question_decides_alone(serve, system_one, dialect):
     client = serve()
     assert client.ask("Hello there!", dialect.assistant("Hi!"), PROOF).instance == "b"

@@ -32,6 +32,10 @@ def raw(body, protocol):
         "that didn't work, I still get the same error",
         "I don't understand the second step",
         "translate that into German",
+        *("yes, apply the patch and run the tests", "no, I meant the other function"),
+        *("go with option 2", "what does line 3 do?", "any other ideas?", "show me the diff"),
+        *("is that safe?", "why did you use a mutex there?", "could you also handle empty input?"),
+        *("还是报错", "das funktioniert nicht", "всё ещё не работает"),
         *("继续", "好的", "那用Go呢？", "能再详细一点吗", "続けてください", "계속"),
         *("mach bitte weiter", "continúa por favor", "продолжай", "und in Rust?"),
     ],
@@ -52,6 +56,15 @@ def test_a_follow_up_is_recognised(text):
         "Make a weekly meal plan for two vegetarians",
         "In which year did the Berlin Wall fall?",
         "Translate this into French: the weather is nice",
+        *(
+            "Why is the sky blue?",
+            "Why do we dream?",
+            "Explain recursion",
+            "Make a poem about cats",
+        ),
+        *("What is inflation and how does it work?", "What should I cook this weekend?"),
+        *("Prove that for all n, n^2+n is even", "Solve this equation: x^2=4"),
+        *("What can I use instead of eggs in a cake?", "这个周末去哪里玩比较好？"),
         *("法国的首都是哪里？", "证明根号二是无理数", "Wer schrieb Faust?"),
     ],
 )
@@ -68,10 +81,17 @@ def test_a_run_of_follow_ups_keeps_its_question():
     assert read(chat(BUG, "yes", "go on", "more", "continue")).text == f"{BUG}\n\nmore\n\ncontinue"
 
 
-def test_a_subject_that_was_left_does_not_outweigh_the_new_one():
-    text = read(chat(BUG * 20, "What is the capital of France?", "and Spain?")).text
+def test_a_subject_that_was_left_is_not_ranked_again():
+    text = read(chat(BUG, "What is the capital of France?", "and Spain?")).text
+    assert text == "What is the capital of France?\n\nand Spain?"
+
+
+@pytest.mark.parametrize("previous", ["Why would two workers read one job?", "I run Debian 12."])
+def test_an_older_turn_that_may_belong_is_kept_and_does_not_outweigh(previous):
+    text = read(chat(BUG * 20, previous, "continue")).text
     assert len(text) < 260
-    assert text.endswith("What is the capital of France?\n\nand Spain?")
+    assert text.startswith(BUG)
+    assert text.endswith(f"{previous}\n\ncontinue")
 
 
 def test_a_new_question_is_ranked_alone():
@@ -185,10 +205,35 @@ def test_a_plain_string_is_a_responses_input():
 
 @pytest.mark.parametrize(
     ("text", "least", "most"),
-    [("word ", 1000, 1400), ("a ", 1000, 1100), ("汉", 1000, 1600), ("7,", 1300, 2100)],
+    [
+        *(("word ", 1000, 1400), ("a ", 1000, 1100), ("汉", 1000, 1600), ("ACGT", 2000, 3500)),
+        *(("7,", 2000, 2600), ("42 ", 3000, 3300), ("3f9a", 4000, 4400)),  # a token a character
+    ],
 )
 def test_tokens_err_high(text, least, most):
     assert least <= read(chat(text * 1000)).input_tokens <= most
+
+
+def test_pasted_base64_counts_as_the_many_tokens_that_it_is():
+    assert read(chat(BLOB)).input_tokens > 0.7 * len(BLOB)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "item"),
+    [
+        (RESPONSES, {"type": "reasoning", "encrypted_content": BLOB}),
+        (MESSAGES, {"role": "assistant", "content": [{"type": "thinking", "signature": BLOB}]}),
+    ],
+    ids=["responses", "messages"],
+)
+def test_encrypted_reasoning_counts_as_the_prose_in_it(protocol, item):
+    tokens = read(raw({"input" if protocol == RESPONSES else "messages": [item]}, protocol))
+    assert 30_000 / 4 < tokens.input_tokens < 30_000 / 2.5
+
+
+def test_a_videos_bytes_are_not_text_tokens():
+    video = {"type": "video_url", "video_url": {"url": f"data:video/mp4;base64,{BLOB}"}}
+    assert read(chat(user([video]))).input_tokens < 2000
 
 
 def test_tools_and_omitted_text_count_as_tokens():

@@ -13,7 +13,16 @@ from ..route.router_conf import RESPONSES
 
 _TEXT_BLOCKS = ("text", "input_text")
 _IMAGE_BLOCKS = ("image_url", "image", "input_image", "computer_screenshot")
-_FILE_BLOCKS = ("file", "input_file", "input_audio", "document", "image_generation_call")
+_FILE_BLOCKS = (
+    *("file", "input_file", "document", "image_generation_call"),
+    *("input_audio", "audio_url", "video_url"),
+)
+_SEALED_FIELDS = {
+    "reasoning": "encrypted_content",
+    "compaction": "encrypted_content",
+    "thinking": "signature",
+    "redacted_thinking": "data",
+}
 
 
 class Event(NamedTuple):
@@ -31,6 +40,8 @@ class Messages:
     images: list[dict[str, Any]] = field(default_factory=list)
     files: list[dict[str, Any]] = field(default_factory=list)
     """Blocks other than images whose bytes are not text."""
+    sealed: list[tuple[dict[str, Any], str]] = field(default_factory=list)
+    """Blocks with a field that holds a model's earlier reasoning, encrypted, and its name."""
 
 
 def read_messages(body: dict[str, Any], protocol: str) -> Messages:
@@ -92,6 +103,8 @@ def _note_media(block: dict[str, Any], found: Messages) -> None:
         found.images.append(block)
     elif kind in _FILE_BLOCKS and not is_plain_document:
         found.files.append(block)
+    elif isinstance(kind, str) and kind in _SEALED_FIELDS:
+        found.sealed.append((block, _SEALED_FIELDS[kind]))
 
 
 def _blocks(content: Any) -> list[dict[str, Any]]:

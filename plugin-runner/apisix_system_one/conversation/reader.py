@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from .follow_up import is_follow_up
+from .follow_up import changes_subject, is_follow_up
 from .messages import Messages, read_messages
 from .text import cut, human_text
 from .tokens import estimate_tokens
@@ -110,7 +110,9 @@ def _context(previous: str, earlier: Iterator[str]) -> list[str]:
     if not older:
         return [previous]
     if not is_follow_up(previous):
-        # The older turn may be on a subject that the user has left; it must not outweigh.
+        if changes_subject(previous, older):
+            return [previous]
+        # The older turn may still be on a subject that the user has left; it must not outweigh.
         return [cut(older, max(len(previous), _MARK)), previous]
     if is_follow_up(older):
         questions = (turn for turn in islice(earlier, _LOOK_BACK) if not is_follow_up(turn))
@@ -135,11 +137,12 @@ def _count_tokens(request: Request, body: dict[str, Any], messages: Messages) ->
     media = messages.images + messages.files
     for block in media:
         block.clear()
+    sealed = sum(len(_string(block.pop(name, None)) or "") for block, name in messages.sealed)
     try:
         text = orjson.dumps(body)  # the same however the client escaped or indented it
     except orjson.JSONEncodeError:  # orjson reads deeper nesting than it writes
         text = request.body
-    return estimate_tokens(text, len(media), request.omitted)
+    return estimate_tokens(text, len(media), request.omitted, sealed)
 
 
 def _string(value: Any) -> str | None:
