@@ -3,6 +3,7 @@
 local ipairs = ipairs
 local next = next
 local pairs = pairs
+local tonumber = tonumber
 
 local OPTS = "system_one_opts"
 local MAX_OPTIONS = 255
@@ -12,6 +13,20 @@ local _M = {}
 
 local function item(path, i)
     return path .. "[" .. i - 1 .. "]"
+end
+
+
+-- A secret reference has no authority, and passes.
+local function endpoint_fault(path, conf)
+    local authority = (conf.endpoint or ""):match("^https?://([^/?]*)")
+    if not authority then
+        return nil
+    end
+    local address = authority:match("[^@]*$")
+    local port = address:match("^%[[%x:.]+%](.*)") or address:match("^[^:%[%]]+(.*)")
+    local digits = port and (port == "" and "" or port:match("^:(%d*)$"))
+    return (not digits or (tonumber(digits) or 0) > 65535)
+           and path .. ".endpoint: has no valid host and port"
 end
 
 
@@ -33,7 +48,9 @@ end
 local function ranker_fault(path, opts)
     return opts.endpoint and not opts.model and path .. ".model: is required with endpoint"
            or opts.auth and not opts.endpoint and path .. ".auth: needs endpoint"
-           or opts.embeddings and embeddings_fault(path .. ".embeddings", opts.embeddings)
+           or endpoint_fault(path, opts)
+           or opts.embeddings and (endpoint_fault(path .. ".embeddings", opts.embeddings)
+                                   or embeddings_fault(path .. ".embeddings", opts.embeddings))
 end
 
 

@@ -46,5 +46,9 @@ def test_a_contradiction_is_named(lua, block, names):
     assert names in fault(lua, block)
 
 
-def test_a_sound_route_has_no_fault(lua):
-    assert fault(lua, BAD_ROUTES["block"]) is None
+@pytest.mark.parametrize(
+    "endpoint", ["http://h", "https://u:p@h:65535/a:b?c", "http://[::1]:80/v1", "$ENV://URL"]
+)
+def test_a_sound_route_has_no_fault(lua, endpoint):
+    options = {"system_one_opts": {"endpoint": endpoint, "model": "m"}}
+    assert fault(lua, BAD_ROUTES["block"] | options) is None

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -17,7 +18,22 @@ Name = Annotated[str, Field(min_length=1, max_length=100)]
 Description = Annotated[str, Field(min_length=1, max_length=4096)]
 Examples = Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1, max_length=64)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-Url = Annotated[str, Field(pattern=r"^https?://[^\s/?#]+([/?]\S*)?$")]
+
+
+def _has_an_address(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        host, _ = parts.hostname, parts.port
+    except ValueError:
+        host = None
+    if not host:
+        raise FieldError((), "has no valid host and port")
+    return url
+
+
+Url = Annotated[
+    str, Field(pattern=r"^https?://[^\s/?#]+([/?]\S*)?$"), AfterValidator(_has_an_address)
+]
 
 
 class Model(BaseModel):
