@@ -6,6 +6,8 @@ local core = require("apisix.core")
 local plugins = require("apisix.plugin")
 local base = require("apisix.plugins.ai-proxy.base")
 local exporter = require("apisix.plugins.prometheus.exporter")
+local resource = require("apisix.resource")
+local expr = require("resty.expr.v1")
 local attr = require("system_one.attr")
 local reply = require("system_one.reply")
 local trouble = require("system_one.trouble")
@@ -21,14 +23,28 @@ local tostring = tostring
 local LIMITER = "ai-rate-limiting"
 local PICKED_HEADER = "X-AI-System-One-Picked-Instance"
 
+local filters = core.lrucache.new({ttl = 300, count = 512})
+
 local _M = {}
+
+
+-- Whether a plugin's `_meta.filter` lets it run. As in APISIX, a broken one does.
+local function applies(conf, ctx)
+    local filter = conf._meta and conf._meta.filter
+    local compiled = filter and filters(filter, nil, expr.new, filter)
+    if not compiled then
+        return true
+    end
+    local matches, err = compiled:eval(ctx.var)
+    return matches or err
+end
 
 
 local function limiter_conf(ctx)
     local list = ctx.plugins
     for i = 1, list and #list or 0, 2 do
         if list[i].name == LIMITER then
-            return list[i + 1]
+            return applies(list[i + 1], ctx) and list[i + 1] or nil
         end
     end
 end
@@ -46,22 +62,34 @@ end
 -- The next instance, given the set of healthy ones; or nil and an error.
 function _M.choose(ctx, healthy)
     local this = ctx.system_one
-    this.healthy = healthy
+    this.healthy, this.route.last_healthy = healthy, healthy
     local name = walk.next_instance(this.plan, this.tried, state, ctx)
     this.is_over = not name
     return name, not name and "the plan has no instance left" or nil
 end
 
 
--- The next instance by the stock health checks. False if there is none; nil if they failed.
+-- The stock picker writes its instances' addresses into the latest configuration, by position.
+-- From a request that began before a change, those would replace the new ones for good.
+local function is_latest(conf)
+    local parent = conf._meta and conf._meta.parent
+    local latest = parent and resource.fetch_latest_conf(parent.resource_key)
+    return latest and parent.resource_version == core.table.try_read_attr(
+        latest, "value", "plugins", "ai-proxy-multi", "_meta", "parent", "resource_version")
+end
+
+
+-- The next instance by the stock health checks. False if there is none; nil if they cannot say.
 local function pick_healthy(ctx, this)
+    if not is_latest(this.route.conf) then
+        return nil
+    end
     ctx.server_picker = nil  -- health may have changed since the last attempt
     local ok, code = pcall(this.stock.access, this.route.conf, ctx)
     if this.is_over then
         return false
     end
     if not ok or code then
-        -- The stock picker looks the route up again, and it may have been changed or deleted.
         trouble.warn(this.route.id, "picking without health checks: ", code)
         return nil
     end
@@ -77,7 +105,7 @@ local function pick(ctx)
         name = pick_healthy(ctx, this)
     end
     if name == nil then
-        name = _M.choose(ctx, route.conf_of)
+        name = _M.choose(ctx, route.last_healthy or route.conf_of)
         if name and this.stock.access(route.conf_of[name], ctx) then
             return false
         end

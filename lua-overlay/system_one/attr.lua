@@ -3,8 +3,9 @@ local core = require("apisix.core")
 local ext_plugin = require("apisix.plugins.ext-plugin.helper")
 local generated = require("system_one.generated")
 
-local error = error
 local ipairs = ipairs
+local pairs = pairs
+local type = type
 
 local SCHEMA = {
     type = "object",
@@ -24,16 +25,26 @@ local socket
 local _M = {}
 
 
+-- APISIX starts whatever is wrong here, so raising an error would only lose the routes.
+local function valid_part(given)
+    local attr = {}
+    for key, value in pairs(type(given) == "table" and given or {}) do
+        local ok, err = core.schema.check(SCHEMA, {[key] = value})
+        if ok then
+            attr[key] = value
+        else
+            core.log.error("plugin_attr.system_one.", key, " is ignored: ", err)
+        end
+    end
+    return attr
+end
+
+
 function _M.load()
     local config = core.config.local_conf()
-    local attr = core.table.clone(core.table.try_read_attr(config, "plugin_attr", "system_one")
-                                  or {})
-    local ok, err = core.schema.check(SCHEMA, attr)
-    if not ok then
-        error("invalid plugin_attr.system_one: " .. err, 0)
-    end
+    local attr = valid_part(core.table.try_read_attr(config, "plugin_attr", "system_one"))
 
-    _M.max_body_size = attr.max_body_size
+    _M.max_body_size = attr.max_body_size or SCHEMA.properties.max_body_size.default
     _M.forward_headers = core.table.clone(generated.forward_headers)
     for _, name in ipairs(attr.forward_headers or {}) do
         core.table.insert(_M.forward_headers, name:lower())

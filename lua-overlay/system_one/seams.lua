@@ -28,6 +28,7 @@ local SEAMS = {
     {"apisix.plugins.prometheus.exporter", "get_prometheus"},
     {"apisix.plugins.prometheus.exporter", "dec_llm_active_connections"},
     {"apisix.plugin", "process_encrypt_field"},
+    {"apisix.resource", "fetch_latest_conf"},
     {"apisix.core", "json", "canonical_encode"},
     {"apisix.core", "response", "set_response_source"},
     {"resty.apisix.request", "is_request_header_set"},

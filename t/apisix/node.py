@@ -148,7 +148,10 @@ class Node:
                 "worker_rlimit_nofile": 4096,
                 "worker_shutdown_timeout": "10s",
                 "event": {"worker_connections": 4000},
-                "envs": list(self.env),
+                # APISIX itself must pass on those that its files name, as in the compose files.
+                "envs": [
+                    name for name in self.env if f"{{{{{name}}}}}" not in text + (routes or "")
+                ],
                 "error_log": str(self.error_log),
                 "http": {"access_log": str(self.access_log), "access_log_buffer": 1},
                 "http_server_configuration_snippet": "add_header X-Worker $pid always;",
