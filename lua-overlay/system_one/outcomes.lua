@@ -6,6 +6,7 @@ local trouble = require("system_one.trouble")
 
 local ngx = ngx
 local pairs = pairs
+local pcall = pcall
 local tonumber = tonumber
 local type = type
 
@@ -17,14 +18,12 @@ local MAX_FIRST_EVENT_BYTES = 2^20
 
 local queues, waiting = {}, 0  -- lists by route
 local is_scheduled = {}  -- by delay
+local is_sending, is_overdue = false, false
 
 local _M = {}
 
 
-local function flush(_, delay)
-    is_scheduled[delay] = false
-    local taken = queues
-    queues = {}
+local function send(taken)
     for route, list in pairs(taken) do
         for first = 1, #list, MAX_BATCH do
             local batch = {}
@@ -33,7 +32,26 @@ local function flush(_, delay)
             end
             runner.tell(route, {kind = "outcomes"}, core.json.encode(batch))
         end
-        waiting = waiting - #list
+    end
+end
+
+
+-- One at a time: a frozen runner must not use up the timers, which APISIX's own work needs too.
+local function flush(_, delay)
+    is_scheduled[delay] = false
+    if is_sending then
+        is_overdue = true
+        return
+    end
+    local taken, size = queues, waiting
+    queues, is_sending, is_overdue = {}, true, false
+    local ok, err = pcall(send, taken)
+    waiting, is_sending = waiting - size, false
+    if not ok then
+        core.log.error("system_one: outcomes are lost: ", err)
+    end
+    if is_overdue and not is_scheduled[0] then
+        is_scheduled[0] = ngx.timer.at(0, flush, 0)
     end
 end
 
