@@ -10,7 +10,7 @@ import asyncio
 import functools
 import socket
 import ssl
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import aiohappyeyeballs
 import httptools
@@ -41,6 +41,7 @@ class Client:
         self._idle_seconds = idle_seconds
         self._idle_limit = idle_limit
         self._idle: dict[_Origin, list[_Connection]] = {}
+        self._lookups: dict[tuple[str | None, int | None], asyncio.Future[Any]] = {}
         self._loop = asyncio.get_running_loop()
         self._sweep: asyncio.TimerHandle | None = None
 
@@ -110,11 +111,26 @@ class Client:
         later = self._loop.call_later
         self._sweep = later(self._idle_seconds, self._drop_stale) if self._idle else None
 
+    def _look_up(self, url: URL) -> asyncio.Future[Any]:
+        """A burst of new connections shares one lookup, since only a few run at a time."""
+        address = url.raw_host, url.port
+
+        def forget(lookup: asyncio.Future[Any]) -> None:
+            del self._lookups[address]
+            if not lookup.cancelled():
+                lookup.exception()  # its callers may all have left
+
+        if address not in self._lookups:
+            lookup = self._loop.getaddrinfo(*address, type=socket.SOCK_STREAM)
+            self._lookups[address] = asyncio.ensure_future(lookup)
+            self._lookups[address].add_done_callback(forget)
+        return self._lookups[address]
+
     async def _connect(self, url: URL, patience: float | None, verify: bool) -> _Connection:
         loop, secure = self._loop, url.scheme == "https"
         try:
             async with asyncio.timeout(patience):
-                found = await loop.getaddrinfo(url.raw_host, url.port, type=socket.SOCK_STREAM)
+                found = await asyncio.shield(self._look_up(url))
                 _, connection = await loop.create_connection(
                     _Connection,
                     sock=await aiohappyeyeballs.start_connection(found, happy_eyeballs_delay=0.25),
