@@ -11,6 +11,7 @@ import pytest
 import requests
 
 from apisix_system_one.gateways.apisix import wire
+from apisix_system_one.gateways.apisix.listener import listening
 from t.apisix.node import Runner, scratch_folder
 from t.polling import eventually
 from t.processes import accepts, free_port, script
@@ -112,6 +113,17 @@ def test_the_socket_is_not_open_to_all_and_goes_with_the_runner(runner):
     runner.process.kill()
     runner.start().stop()
     assert (runner.process.popen.returncode, runner.socket.exists()) == (0, False)
+
+
+def test_a_strict_umask_does_not_close_the_sockets_new_folders(runner):
+    path = runner.socket.parent / "new/er/runner.sock"
+    before = os.umask(0o077)
+    try:
+        with listening(str(path), str(os.getgid())):
+            modes = [each.stat().st_mode & 0o777 for each in (path, *path.parents[:2])]
+    finally:
+        os.umask(before)
+    assert modes == [0o660, 0o755, 0o755]
 
 
 def test_bad_settings_are_named(runner):

@@ -26,7 +26,7 @@ def listening(address: str, group: str | None) -> Iterator[socket.socket]:
     with socket.socket(socket.AF_UNIX) as listener:
         try:
             _clear(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
+            _make_folders(path)
             listener.bind(str(path))
             ours = _identity(path)
         except OSError as error:
@@ -44,6 +44,14 @@ def listening(address: str, group: str | None) -> Iterator[socket.socket]:
 def _identity(path: Path) -> tuple[int, int]:
     status = path.stat()
     return status.st_ino, status.st_mtime_ns
+
+
+def _make_folders(path: Path) -> None:
+    """A strict umask would shut the workers out, whatever the socket's own mode."""
+    for folder in reversed(path.parents):
+        if not folder.exists():
+            folder.mkdir(exist_ok=True)
+            folder.chmod(0o755)
 
 
 def _clear(path: Path) -> None:
