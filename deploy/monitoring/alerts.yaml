@@ -20,7 +20,10 @@ groups:
           description: The runner's log names the cause.
 
       - alert: SystemOneBreakerOpen
-        expr: max by (route, ranker) (system_one_breaker_open) == 1
+        # Only a request closes a breaker, so that of a deleted or idle route stays open.
+        expr: |
+          max by (route, ranker) (system_one_breaker_open) == 1
+            and on (route) sum by (route) (rate(system_one_decisions_total[5m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
