@@ -83,6 +83,8 @@ def test_up_then_down(engine, write, llms):
     }
     assert b"aiohttp" in engine.files["requirements.txt"]
     assert b"onnxruntime" not in engine.files["requirements.txt"]
+    assert "apisix_system_one/rankers/embeddings/background.txt" in engine.files
+    assert not [name for name in engine.files if "__pycache__" in name]
 
     assert len(apisixctl("down", env=env).stdout.splitlines()) == 2
     assert (list(engine.containers), engine.volumes) == (["theirs"], {})

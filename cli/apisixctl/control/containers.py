@@ -134,7 +134,7 @@ def _apisix_files(routes: str, variables: list[str]) -> dict[str, bytes]:
     config["deployment"] = {"role": "data_plane", "role_data_plane": {"config_provider": "yaml"}}
     if variables:
         config["nginx_config"] = {"envs": variables}
-    return _files(overlay.folder(), "*.lua", _OVERLAY.lstrip("/")) | {
+    return _files(overlay.folder(), _OVERLAY.lstrip("/")) | {
         "usr/local/apisix/conf/config.yaml": as_yaml(config).encode(),
         "usr/local/apisix/conf/apisix.yaml": routes.encode(),
     }
@@ -145,7 +145,7 @@ def _runner_image(client: docker.DockerClient, *, with_local: bool) -> str:
     declared = [each.partition(";") for each in requires("apisix-system-one") or ()]
     needed = [name for name, _, extra in declared if not extra or (with_local and "local" in extra)]
     context = _archive(
-        _files(Path(overlay.__file__).parent, "*.py", "apisix_system_one")
+        _files(Path(overlay.__file__).parent, "apisix_system_one")
         | {"Dockerfile": _DOCKERFILE.encode(), "requirements.txt": "\n".join(needed).encode()}
     )
     tag = f"apisix-system-one-runner:{hashlib.sha256(context).hexdigest()[:12]}"
@@ -157,8 +157,8 @@ def _runner_image(client: docker.DockerClient, *, with_local: bool) -> str:
     return tag
 
 
-def _files(folder: Path, pattern: str, under: str) -> dict[str, bytes]:
-    found = sorted(folder.rglob(pattern))
+def _files(folder: Path, under: str) -> dict[str, bytes]:
+    found = sorted(file for file in folder.rglob("*") if file.is_file() and file.suffix != ".pyc")
     return {f"{under}/{file.relative_to(folder).as_posix()}": file.read_bytes() for file in found}
 
 
