@@ -91,8 +91,20 @@ def test_a_bare_block_is_a_route_named_for_its_file(load):
             "\ufeff" + json.dumps(yaml.safe_load(CLEAN), indent="\t", ensure_ascii=False),
         ),
         ("chat.yaml.j2", "\ufeff" + CLEAN.replace("model: m", "model: {{ 'M' | lower }}")),
+        ("chat.YAML.J2", CLEAN),
+        ("chat.yaml", CLEAN.replace("0.3", '"0.3"')),
     ],
-    ids=["anchors", "CRLF", "BOM", "documents", "JSON", "JSON with tabs", "template"],
+    ids=[
+        "anchors",
+        "CRLF",
+        "BOM",
+        "documents",
+        "JSON",
+        "JSON with tabs",
+        "template",
+        "J2",
+        "quoted",
+    ],
 )
 def test_it_reads_as_the_clean_one_does(load, name, text):
     assert load(text, name).value == load(CLEAN).value
@@ -125,6 +137,25 @@ def test_a_variable_takes_its_fields_type(load, monkeypatch, written):
     assert load(text).conf.system_one_opts.threshold == 0.5
 
 
+def test_a_whole_number_may_have_a_point(load):
+    route = load(CLEAN.replace("threshold: 0.3", "timeout: 2000.0"))
+    assert route.conf.system_one_opts.timeout == 2000
+
+
+@pytest.mark.parametrize(
+    ("written", "value"),
+    [
+        ("!!str 12", "12"),
+        ("{{ 'no' }}", "no"),
+        ("{{ ['a & b'] | map('upper') }}", ["A & B"]),
+        ("{{ {'a b': 1}.keys() }}", ["a b"]),
+    ],
+)
+def test_a_value_whose_field_has_no_known_type(load, written, value):
+    route = load(f"{CLEAN}      options: {{stop: {written} }}", "chat.yaml.j2")
+    assert route.conf.instances[1].options == {"stop": value}
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -142,6 +173,7 @@ def test_a_variable_takes_its_fields_type(load, monkeypatch, written):
         ("    model", "\tmodel", "not tabs"),
         ("B.", "B: KEY-MARK", ":13: is not valid YAML or JSON"),
         ("B.", "!!python/name:os.system", "tags are not supported"),
+        ("auth: {", "auth: !vault {", "tags are not supported"),
         ("B.", "{{ text }}", "ends in .j2"),
         ("algorithm: system_one", "algorithm: system-one", "should be 'system_one'"),
         ("algorithm: system_one", "", "balancer.algorithm: is required"),
@@ -178,6 +210,13 @@ def bomb(merge):
         ("- a", "expected a route"),
         (CLEAN + "---\n" + CLEAN, "routes/chat is defined already"),
         ("routes: [{uri: /a, plugins: {}}, {uri: /b, plugins: {}}]", "routes[0].id: is required"),
+        ("uris: [/a, null]\nplugins: {}", "uris[1]: must be of type string"),
+        ("uris: []\nplugins: {}", "uris: must not be empty"),
+        ("uri: /a\nmethods: [post]\nplugins: {}", "methods[0]: must be one of GET, POST"),
+        ("uri: /a\nlabels: {a: [b]}\nplugins: {}", "labels.a: must be of type string"),
+        ("uri: /a\nservice_id: a/b", "service_id: takes 1 to 64"),
+        ('{"a": "' + '\\"' * 500_000, "is not valid YAML or JSON"),
+        ("a: " + "${{" * 500_000, "expected a route"),
         ("urii: /a\nplugins: {}", "did you mean 'uri'"),
     ],
     ids=lambda value: repr(value[:24]),
@@ -215,3 +254,13 @@ def test_env_references_are_left_for_the_gateway(load, monkeypatch):
         resolve_env(route.conf)
     monkeypatch.setenv("K", '{"key": "v"}')
     assert resolve_env(route.conf).instances[0].auth.header == {"x-api-key": "v"}
+
+
+def test_a_reference_may_stand_for_any_text_as_in_apisix(load, monkeypatch):
+    route = load(CLEAN.replace("model: m", "model: $ENV://M") + "      options: {model: $ENV://M}")
+    monkeypatch.setenv("M", "big")
+    conf = resolve_env(route.conf)
+    assert conf.system_one_opts.model == conf.instances[1].options["model"] == "big"
+    monkeypatch.setenv("M", "")
+    with pytest.raises(RouteFileError, match=r"system_one_opts\.model"):
+        resolve_env(route.conf)

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
 _TEXT: Schema = {"type": "string"}
+_TEXTS: Schema = {"type": "array", "items": _TEXT, "minItems": 1}
+_METHODS = ["GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "CONNECT", "TRACE", "PURGE"]
 _COMMON: dict[str, Schema] = {
     "id": _TEXT,
     "name": _TEXT,
@@ -28,7 +30,7 @@ _COMMON: dict[str, Schema] = {
     "update_time": {},
 }
 _SERVING: dict[str, Schema] = {
-    "hosts": {"type": "array", "items": _TEXT},
+    "hosts": _TEXTS,
     "enable_websocket": {"type": "boolean"},
     "upstream": {"type": "object"},
     "upstream_id": {},
@@ -36,7 +38,8 @@ _SERVING: dict[str, Schema] = {
 }
 _MATCHING: dict[str, Schema] = {
     **dict.fromkeys(("uri", "host", "remote_addr", "filter_func"), _TEXT),
-    **{name: {"type": "array", "items": _TEXT} for name in ("uris", "methods", "remote_addrs")},
+    **dict.fromkeys(("uris", "remote_addrs"), _TEXTS),
+    "methods": {"type": "array", "items": _TEXT | {"enum": _METHODS}},
     **{name: {} for name in ("service_id", "plugin_config_id", "script_id")},
     **{name: {"type": "integer"} for name in ("priority", "status")},
     "vars": {"type": "array"},
@@ -60,12 +63,13 @@ def object_problems(kind: str, value: dict[str, Any]) -> Iterator[Problem]:
             yield Problem(
                 (name,), "belongs under plugins" if name == PLUGIN else f"unknown field{hint}"
             )
-        elif (wanted := fields[name].get("type")) and not isinstance(member, _TYPES[wanted]):
-            yield Problem((name,), f"must be of type {wanted}")
+        else:
+            yield from _misfits(member, fields[name], (name,))
     if "id" not in value:
         yield Problem(("id",), "is required")
-    elif not ID.fullmatch(str(value["id"])) or not str(value["id"]).strip("."):
-        yield Problem(("id",), "takes 1 to 64 letters, digits, dots, hyphens and underscores")
+    for name in ("id", "service_id", "plugin_config_id", "upstream_id"):
+        if name in value and not (ID.fullmatch(str(value[name])) and str(value[name]).strip(".")):
+            yield Problem((name,), "takes 1 to 64 letters, digits, dots, hyphens and underscores")
     if kind == "routes" and ("uri" in value) == ("uris" in value):
         yield Problem((), "a route needs either uri or uris")
     if kind == "routes" and not value.keys() & _DESTINATIONS:
@@ -75,6 +79,18 @@ def object_problems(kind: str, value: dict[str, Any]) -> Iterator[Problem]:
             yield Problem(("plugins", name), "must be a mapping; write {} for no options")
         elif name != PLUGIN and "system_one_opts" in conf:
             yield Problem(("plugins", name), f"system_one_opts belongs to the plugin {PLUGIN}")
+
+
+def _misfits(value: Any, schema: Schema, path: FieldPath) -> Iterator[Problem]:
+    if "type" in schema and not isinstance(value, _TYPES[schema["type"]]):
+        yield Problem(path, f"must be of type {schema['type']}")
+    elif "enum" in schema and value not in schema["enum"]:
+        yield Problem(path, f"must be one of {', '.join(schema['enum'])}")
+    elif "minItems" in schema and not value:
+        yield Problem(path, "must not be empty")
+    elif inner := schema.get("items") or schema.get("additionalProperties"):
+        for key, member in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _misfits(member, inner, (*path, key))
 
 
 def plugins_of(value: dict[str, Any]) -> dict[str, Any]:

@@ -20,8 +20,9 @@ MAX_DEPTH = 64
 MAX_VALUES = 500_000
 MAX_CHARACTERS = 32 * 1024 * 1024
 
+_TEXT_TAG = "tag:yaml.org,2002:str"
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
-_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"')
+_JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')  # an unclosed one too, or it is scanned again
 
 
 class _Composer(Composer, CParser, Resolver):
@@ -45,6 +46,8 @@ class _Composer(Composer, CParser, Resolver):
         node = super().compose_node(parent, index)
         assert node is not None
         self._depth -= 1
+        if isinstance(node, yaml.ScalarNode) and getattr(event, "tag", None) == _TEXT_TAG:
+            node.style = '"'
         if isinstance(event, yaml.AliasEvent):
             if node not in self._sizes:
                 raise self._source.error(line, f"*{event.anchor} is inside its own anchor")

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..base import FieldPath, did_you_mean
 from ..plugin import PLUGIN, PluginConf
 from ..schema import KINDS, Schema
-from . import checks
+from . import checks, variables
 from .source import RouteFileError, Source
 from .values import Document, read, refuse
 
@@ -161,6 +161,11 @@ def _listed(document: Document, faults: list[str]) -> Iterator[_Entry]:
 
 def _checked(document: Document, entry: _Entry, faults: list[str], *, whole: bool) -> RouteObject:
     value = entry.value
+    if not whole and isinstance(value.get("id"), str):
+        try:
+            value = value | {"id": variables.expand(variables.shield(value["id"]))}
+        except variables.VariableError as error:
+            refuse([document.fault(entry.in_file(("id",)), str(error))])
     found = [
         (problem.path, problem.message)
         for problem in checks.object_problems(entry.kind, value)
@@ -180,5 +185,5 @@ def _checked(document: Document, entry: _Entry, faults: list[str], *, whole: boo
 def _stem(source: Source) -> str:
     if source.path is None:
         return UNNAMED
-    stem = Path(source.path.name.removesuffix(".j2")).stem
+    stem = Path(source.path.stem if source.suffixes[-1:] == [".j2"] else source.path.name).stem
     return re.sub(r"[^A-Za-z0-9_.-]+", "-", stem).strip("-")[:64] or UNNAMED

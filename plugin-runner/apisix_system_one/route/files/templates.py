@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
 MARK = "\ufdd2"
-_HARMLESS = re.compile(r"(?!(?i:null)$)\w[\w./-]*", re.ASCII)
+_HARMLESS = re.compile(r"(?!(?i:null|yes|no|on|off)$)\w[\w./-]*", re.ASCII)
 
 
 class _KeepVariables(Extension):
@@ -36,6 +37,8 @@ def render(source: Source, values: Mapping[str, Any]) -> tuple[Source, list[str]
     # With a context, jinja2 does not call this ahead of time on constants.
     @jinja2.pass_context
     def as_one_value(_: object, value: Any) -> Any:
+        if isinstance(value, Iterable) and not isinstance(value, str | dict):
+            value = list(value)  # what `map` or `keys()` gives, say
         if isinstance(value, list | dict) or value is None:
             return htmlsafe_json_dumps(value, ensure_ascii=False)
         # A macro's output, `tojson` and `safe` give Markup, which is meant as YAML.

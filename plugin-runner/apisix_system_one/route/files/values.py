@@ -22,7 +22,10 @@ MAX_FAULTS_SHOWN = 20
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,30})(_\d{3}){0,9}(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _TAG = "tag:yaml.org,2002:"
-_TAGS = {_TAG + name for name in ("str", "int", "float", "bool", "null", "timestamp", "value")}
+_TAGS = {
+    _TAG + name
+    for name in ("str", "int", "float", "bool", "null", "timestamp", "value", "seq", "map")
+}
 
 
 @dataclass
@@ -83,6 +86,8 @@ class _Builder:
             raise self.document.source.error(
                 self.document.line(path), f"is nested more than {MAX_DEPTH} deep"
             )
+        if node.tag not in _TAGS:
+            self._fault(path, "YAML tags are not supported; put text that starts with ! in quotes")
         if isinstance(node, yaml.ScalarNode):
             return self._scalar(node, schema.get("type"), path)
         if isinstance(node, yaml.SequenceNode):
@@ -143,17 +148,18 @@ class _Builder:
         return text
 
     def _scalar(self, node: yaml.ScalarNode, kind: str | None, path: FieldPath) -> Any:
-        if node.tag not in _TAGS:
-            self._fault(path, "YAML tags are not supported; put text that starts with ! in quotes")
         if node.tag == _TAG + "null":
             return None
         text = self._text(node, path)
         filled = text != node.value
-        if kind == "string" or (node.style and not (filled and kind)):
+        if kind == "string" or (node.style and not kind):
             return text
         bare = text.strip() if kind else text
         if _NUMBER.fullmatch(bare):
-            return int(bare) if bare.lstrip("+-").replace("_", "").isdigit() else float(bare)
+            if bare.lstrip("+-").replace("_", "").isdigit():
+                return int(bare)
+            number = float(bare)
+            return int(number) if kind == "integer" and number.is_integer() else number
         if filled and kind != "boolean":
             return {"true": True, "false": False}.get(bare, text)
         return _BOOLEANS.get(bare.lower(), text)

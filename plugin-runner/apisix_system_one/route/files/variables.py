@@ -11,12 +11,14 @@ import os
 import re
 from typing import Any
 
-from ..base import FieldPath, Problem
+from pydantic import ValidationError
+
+from ..base import FieldPath, Problem, problems
 from ..plugin import PluginConf
 from .source import RouteFileError
 
 OPEN, CLOSE = "\ufdd0", "\ufdd1"
-_WRITTEN = re.compile(r"\$\{\{([^\n]{0,4096}?)\}\}")
+_WRITTEN = re.compile(r"\$\{\{((?:(?!\$\{\{)[^\n]){0,4096}?)\}\}")
 _SHIELDED = re.compile(f"{OPEN}([^{OPEN}{CLOSE}]*){CLOSE}")
 _PARTS = re.compile(r"\s*([A-Za-z_]\w*)\s*(?::=(.*))?", re.ASCII | re.DOTALL)
 _REFERENCE = re.compile(r"\$(env|secret)://(.+)", re.IGNORECASE)
@@ -59,7 +61,10 @@ def is_reference(text: str) -> bool:
 def resolve_env(conf: PluginConf) -> PluginConf:
     """Replace each `$ENV://VAR` and `$ENV://VAR/key`, as APISIX would."""
     written = conf.model_dump(by_alias=True, exclude_unset=True)
-    return PluginConf.model_validate(_resolved(written, ()))
+    try:
+        return PluginConf.model_validate(_resolved(written, ()))
+    except ValidationError as error:
+        raise RouteFileError(f"with $ENV:// filled in, {problems(error)[0]}") from None
 
 
 def _resolved(value: Any, path: FieldPath) -> Any:
@@ -67,7 +72,7 @@ def _resolved(value: Any, path: FieldPath) -> Any:
         return {key: _resolved(each, (*path, key)) for key, each in value.items()}
     if isinstance(value, list):
         return [_resolved(each, (*path, index)) for index, each in enumerate(value)]
-    match = _REFERENCE.fullmatch(value) if isinstance(value, str) and "auth" in path else None
+    match = _REFERENCE.fullmatch(value) if isinstance(value, str) else None
     if match is None:
         return value
     name, _, key = match[2].partition("/")
