@@ -3,6 +3,7 @@
 import json
 
 import pytest
+import trustme
 
 from t.cli.samples import block, route
 
@@ -60,6 +61,22 @@ def test_a_changed_secret_counts_and_is_never_shown(server, write, output):
     assert (diff.exit_code, "Authorization" in diff.stdout) == (1, True)
     assert "MARK" not in diff.output
     assert "NEW-MARK" in server.ctl("diff", file, "--show-secrets").stdout
+
+
+def test_an_upstreams_client_key_converges_though_the_server_keeps_it_encrypted(server, write):
+    one, other = (trustme.CA().issue_cert("client.test") for _ in range(2))
+
+    def with_key(issued):
+        tls = {"client_cert": one.cert_chain_pems[0], "client_key": issued.private_key_pem}
+        tls = {name: pem.bytes().decode() for name, pem in tls.items()}
+        return write("r.json", route(upstream={"nodes": {"h.test:443": 1}, "tls": tls}))
+
+    assert server.ctl("apply", with_key(one)).stdout == "routes/chat created\n"
+    assert server.ctl("apply", with_key(one)).stdout == "routes/chat unchanged\n"
+    shown = server.ctl("get", "-o", "json", "--show-secrets").stdout
+    assert server.ctl("diff", "-", input=shown).exit_code == 0
+    diff = server.ctl("diff", with_key(other))
+    assert (diff.exit_code, "PRIVATE KEY" in diff.output) == (1, False)
 
 
 def test_folders_stdin_and_every_kind_in_the_order_of_their_references(server, write):

@@ -58,3 +58,22 @@ def test_delete_needs_no_key_and_spares_what_is_not_ours(server, write):
     assert "--force" in server.ctl("delete", file).stdout
     assert server.ctl("delete", file, "--force").exit_code == 0
     assert server.revisions() == {}
+
+
+def test_an_id_may_hold_a_variable(server, write):
+    file, env = write("r.yaml", "{id: '${{STAGE}}-chat', uri: /, plugins: {}}"), {"STAGE": "dev"}
+    server.ctl("apply", file, env=env)
+    assert names(server.ctl("get", file, env=env)) == ["routes/dev-chat"]
+    assert "STAGE is not set" in server.ctl("delete", file).stderr
+    assert server.ctl("delete", file, env=env).stdout == "routes/dev-chat deleted\n"
+
+
+@pytest.mark.parametrize(("user", "code"), [("chat", 0), ("theirs", 2)])
+def test_delete_waits_for_a_worker_that_has_not_seen_our_route_go(
+    mock_server, mock_admin, write, user, code
+):
+    file = write("r.json", {"routes": [route(service_id="s")], "services": [{"id": "s"}]})
+    mock_server.ctl("apply", file)
+    mock_admin.still_used["services/s"] = [user, user]
+    done = mock_server.ctl("delete", file)
+    assert (done.exit_code, "still using it" in done.stdout) == (code, bool(code))

@@ -1,5 +1,6 @@
 """APISIX's Admin API, by its documented replies. Like older versions, it stores defaults."""
 
+import base64
 import copy
 import time
 
@@ -32,6 +33,8 @@ class MockAdmin(MockServer):
         self.version = "3.18.0"
         self.refuses = {}
         """The message with which a PUT of "kind/id" fails, though it was found valid."""
+        self.still_used = {}
+        """The routes that the next DELETEs of "kind/id" take for its users, one for each."""
         self._revision = 0
 
     async def answer(self, request, received):
@@ -62,6 +65,9 @@ class MockAdmin(MockServer):
         if id not in objects:
             return 404, {"message": "Key not found"}
         if received.method == "DELETE":
+            if users := self.still_used.get(f"{kind}/{id}"):
+                words = "can not delete this service directly, route [{}] is still using it now"
+                return 400, {"error_msg": words.format(users.pop(0))}
             return 200, {"deleted": "1", "key": objects.pop(id)["key"]}
         return 200, objects[id]
 
@@ -77,6 +83,9 @@ class MockAdmin(MockServer):
         for name, conf in value.get("plugins", {}).items():
             value["plugins"][name] = _with_defaults(conf, SCHEMAS[f"plugins/{name}"])
         value = _with_defaults(value, SCHEMAS["route"] if kind == "routes" else {})
+        tls = value.get("upstream", {}).get("tls", {})
+        if tls.get("client_key", "").startswith("---"):  # encrypted, and never decrypted for a GET
+            tls["client_key"] = base64.b64encode(tls["client_key"].encode()).decode()
         value |= {"id": id, "create_time": 1, "update_time": int(time.time())}
         is_new = id not in self.store[kind]
         self._revision += 1

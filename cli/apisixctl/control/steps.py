@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
+import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeGuard
 
 from apisix_system_one.route.base import Problem
 from apisix_system_one.route.schema import KINDS
@@ -21,6 +24,9 @@ if TYPE_CHECKING:
 
 OURS = {"managed-by": "apisixctl"}
 NOT_OURS = "it lacks the label managed-by=apisixctl; --force {} it all the same"
+
+KEY_DIGEST = "client-key-sha256"
+CATCH_UP_SECONDS = 3
 
 _REFERENCES = {
     "service_id": "services",
@@ -66,11 +72,25 @@ def _write(admin: Admin, source: RouteObject) -> Step:
     }
     wanted["labels"] = wanted.get("labels", {}) | OURS
     kind, live = source.kind, admin.get(source.kind, source.id)
+    if _is_pem(key := _tls(wanted).get("client_key")):
+        # APISIX hands this key back encrypted, so a label stands in for it.
+        digest = wanted["labels"][KEY_DIGEST] = hashlib.sha256(key.encode()).hexdigest()[:32]
+        if live and has_labels(live, {KEY_DIGEST: digest}) and "client_key" in _tls(live):
+            _tls(live)["client_key"] = key
     if live is None:
         return Step(kind, source.id, "created", wanted, [Change((), ABSENT, wanted)])
     found = changes(kind, wanted, live, admin.object_schema(kind), admin.plugin_schema)
     result: Result = "updated" if found else "unchanged"
     return Step(kind, source.id, result, wanted, found, is_foreign=not has_labels(live, OURS))
+
+
+def _tls(value: Value) -> Value:
+    tls = (value.get("upstream") or {}).get("tls")
+    return tls if isinstance(tls, dict) else {}
+
+
+def _is_pem(key: object) -> TypeGuard[str]:
+    return isinstance(key, str) and key.startswith("---")
 
 
 def prunes(admin: Admin, objects: list[RouteObject], selector: Mapping[str, str]) -> list[Step]:
@@ -136,7 +156,7 @@ def carry_out(admin: Admin, steps: list[Step]) -> Iterator[Step]:
         else:
             try:
                 if step.result == "deleted":
-                    admin.delete(step.kind, step.id)
+                    _delete(admin, step, steps)
                 else:
                     admin.put(step.kind, step.value)
             except (Rejected, Unreachable) as error:
@@ -144,3 +164,17 @@ def carry_out(admin: Admin, steps: list[Step]) -> Iterator[Step]:
                 halted = "the server stopped answering" if isinstance(error, Unreachable) else None
                 step.fail(error.message)
         yield step
+
+
+def _delete(admin: Admin, step: Step, steps: list[Step]) -> None:
+    """A worker may not have heard yet that we changed the route which used this object."""
+    changed = {str(each) for each in steps if each.result in ("updated", "deleted")}
+    deadline = time.monotonic() + CATCH_UP_SECONDS
+    while True:
+        try:
+            return admin.delete(step.kind, step.id)
+        except Rejected as error:
+            user = re.search(r" route \[(.+)\] is still using it", error.message)
+            if not (user and f"routes/{user[1]}" in changed and time.monotonic() < deadline):
+                raise
+        time.sleep(0.05)
