@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,8 +16,9 @@ if TYPE_CHECKING:
 
 MASK = "******"
 
-_HOLDERS = {"auth", "headers", "req_headers", "request_headers", "credentials", "auth_config"}
-_PLAIN_HOLDERS = {"labels", "descriptions", "examples", "balancer"}
+_HOLDERS = {"auth", "auth_config", "credentials", "headers", "req_headers"}
+_NAMED_BY_USERS = {"labels", "descriptions", "examples", "groups", "tiers"}
+_HASHED_BY = (["upstream", "key"], ["balancer", "key"])
 _NAME = re.compile(
     r"(key|secret|token|password|passwd|passphrase|authorization|cookie|credential)s?$"
     r"|secret_|auth_header",
@@ -66,10 +68,14 @@ def masked_fields(value: Any) -> list[FieldPath]:
 
 
 def _is_secret(path: FieldPath) -> bool:
-    names = [key for key in path if isinstance(key, str)]
-    if _HOLDERS.intersection(names):
+    names = [
+        key
+        for holder, key in pairwise(("", *path))
+        if isinstance(key, str) and holder not in _NAMED_BY_USERS
+    ]
+    if _HOLDERS.intersection(names) or any(name.endswith("_headers") for name in names[:-1]):
         return True
-    if not names or _PLAIN_HOLDERS.intersection(names[-2:-1]) or names[-1].endswith("_tokens"):
+    if not names or names[-2:] in _HASHED_BY or names[-1].endswith("_tokens"):
         return False
     counts_by = names[-1] == "key" and any(name.startswith("limit-") for name in names)
     return not counts_by and _NAME.search(names[-1]) is not None

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import click
+import jsonschema
 import pytest
 import yaml
 
@@ -18,6 +19,7 @@ from t.cli.samples import block, route
 from t.processes import script
 
 ROOT = Path(__file__).parents[2]
+SCHEMA = json.loads((ROOT / "schema/route.schema.json").read_text())
 
 
 def test_render_masks_unless_asked_and_reads_back_the_same(write):
@@ -41,6 +43,10 @@ def test_render_masks_unless_asked_and_reads_back_the_same(write):
         ({"limit-count": {"key": "remote_addr", "max_tokens": 5}}, None),
         ({"limit-count": {"redis_password": 1234}}, {"limit-count": {"redis_password": MASK}}),
         ({"headers": {"set": {"X-Any": "s"}}}, {"headers": {"set": {"X-Any": MASK}}}),
+        ({"extra_headers": {"X-Any": "s"}}, {"extra_headers": {"X-Any": MASK}}),
+        ({"forward-auth": {"request_headers": ["Authorization"]}}, None),
+        ({"labels": {"auth": "oidc"}, "upstream": {"key": "remote_addr"}}, None),
+        ({"groups": {"auth": {"description": "Logins.", "instances": ["a"]}}}, None),
         ({"req_headers": ["Key: s"]}, {"req_headers": [MASK]}),
         (
             {"endpoint": "https://u:s@h/p?api-version=1&key=s"},
@@ -86,6 +92,22 @@ def test_every_example_is_valid(file):
     names = re.findall(r"\$\{\{(\w+)\}\}", file.read_text())
     done = apisixctl("validate", file, env=dict.fromkeys(names, "https://h.test"))
     assert (done.exit_code, done.stderr) == (0, "")
+    jsonschema.validate(yaml.safe_load(file.read_text()), SCHEMA)
+
+
+@pytest.mark.parametrize(
+    ("plugin", "is_valid"),
+    [
+        (block(threshold="${{T:=0.3}}"), True),
+        ({"instances": [{"name": "stock"}]}, True),
+        (block(treshold=0.3), False),
+        (block(threshold=3), False),
+        ({"balancer": {"algorithm": "system_one"}, "instances": block()["instances"]}, False),
+    ],
+)
+def test_what_an_editor_marks(plugin, is_valid):
+    document = {"routes": [{"uri": "/", "plugins": {"ai-proxy-multi": plugin}}]}
+    assert jsonschema.Draft202012Validator(SCHEMA).is_valid(document) == is_valid
 
 
 @pytest.mark.parametrize("provider", ["blablador", "openai", "openrouter", "ollama"])

@@ -53,11 +53,14 @@ def overlay_schema() -> Schema:
 
 def file_schema() -> Schema:
     """A whole route file, in which any scalar may be a variable."""
+    balancer = {"required": ["algorithm"], "properties": {"algorithm": {"const": "system_one"}}}
+    is_ours = [
+        {"required": ["system_one_opts"]},
+        {"required": ["balancer"], "properties": {"balancer": balancer}},
+    ]
     plugins = {
         "type": "object",
-        "properties": {
-            PLUGIN: {"if": {"required": ["system_one_opts"]}, "then": {"$ref": "#/$defs/plugin"}}
-        },
+        "properties": {PLUGIN: {"if": {"anyOf": is_ours}, "then": {"$ref": "#/$defs/plugin"}}},
     }
     holders = {"type": "array", "items": {"type": "object", "properties": {"plugins": plugins}}}
     return {
