@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import re
+import sys
 from functools import cache
 from typing import IO, TYPE_CHECKING, Any
 
@@ -56,6 +58,8 @@ def print_json(value: Any) -> None:
 def _console(*, stderr: bool) -> Console:
     from rich.console import Console
 
+    if not stderr and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a prompt may not fit the locale
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 
@@ -14,6 +15,17 @@ def _a_then_b(system_one):
 
 def steps(found):
     return dict(step.split(": ", 1) for step in found["steps"])
+
+
+def test_a_prompt_that_the_terminal_cannot_encode_is_still_explained(route):
+    done = subprocess.run(
+        [sys.executable, "-c", "from apisixctl.main import main; main()", "explain", route(), "-"],
+        input="Say 继续".encode(),
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        capture_output=True,
+        check=True,
+    )
+    assert b"Say ??" in done.stdout
 
 
 def test_text_bars_plan_and_time_with_no_llm_called(ctl, route, llms):
