@@ -1,5 +1,6 @@
 """Real Envoy on a rendered bootstrap: bodies, attempts, limits and its own answers."""
 
+import gzip
 import json
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +32,13 @@ def test_an_empty_body_gets_a_400(serve, llms, body):
     answer = serve().post(body and iter([]))
     assert (answer.status, answer.json["error"]["code"]) == (400, "invalid_json")
     assert llms["fb"].calls == 0
+
+
+def test_a_compressed_body_is_refused_by_name(serve):
+    data = gzip.compress(json.dumps(QUESTION).encode())
+    answer = serve().post(data, headers={"Content-Encoding": "gzip"})
+    assert answer.status == 415
+    assert "Content-Encoding" in answer.json["error"]["message"]
 
 
 def test_a_body_with_trailers_is_routed(serve, gateway, llms):

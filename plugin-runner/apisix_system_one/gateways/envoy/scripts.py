@@ -48,11 +48,13 @@ def admit(route: EnvoyRoute) -> str:
 
     not_found = f"No such path. This route serves {', '.join(route.endpoints)}."
     not_json = "Send Content-Type: application/json."
+    compressed = "Send the body without Content-Encoding: this gateway does not decompress."
     settings = {
         "namespace": NAMESPACE,
         "endpoints": {path: endpoint(name) for path, name in route.endpoints.items()},
         "not_found": _reply(Reply.error(404, "not_found", not_found)),
         "not_json": _reply(Reply.error(415, "unsupported_media_type", not_json)),
+        "compressed": _reply(Reply.error(415, "unsupported_media_type", compressed)),
         "too_large": _reply(route.too_large),
         "max_body_bytes": route.conf.max_req_body_size,
         "tier_header": route.tier_header,

@@ -18,6 +18,9 @@ local function refusal(headers, endpoint)
        and content_type ~= "application/json" then
         return settings.not_json
     end
+    if (headers:get("content-encoding") or "identity"):lower() ~= "identity" then
+        return settings.compressed
+    end
     if tonumber(headers:get("content-length") or 0) > settings.max_body_bytes then
         return settings.too_large
     end
