@@ -49,10 +49,12 @@ def test_tool_output_is_never_ranked(serve, system_one, dialect):
 
 
 @every_dialect
-def test_the_turn_stays_with_an_instance_that_got_it_by_failover(serve, system_one, llms, dialect):
+def test_the_turn_stays_with_an_instance_that_got_it_by_failover(
+    serve, system_one, llms, dialect, records
+):
     client = serve(NO_CACHE)
     llms["a"].status = 503
-    assert client.ask(TASK).instance == "b"
+    assert records.line("outcome", client.ask(TASK))["instance"] == "b"
     llms["a"].status = 200
     answer = client.ask(TASK, *dialect.tool_round("call_1", "ok"))
     assert (answer.instance, answer.reason, system_one.calls) == ("b", "sticky", 1)
@@ -70,12 +72,15 @@ def test_the_pick_is_remembered_before_the_outcome(serve, llms, dialect):
 
 @every_dialect
 @pytest.mark.parametrize("status", [429, 503])
-def test_the_turn_moves_on_when_its_instance_fails(serve, system_one, llms, dialect, status):
+def test_the_turn_moves_on_when_its_instance_fails(
+    serve, system_one, llms, dialect, records, status
+):
     client = serve(NO_CACHE)
     assert client.ask(TASK).instance == "a"
     llms["a"].status = status
     turns = [TASK, *dialect.tool_round("call_1", "ok")]
-    assert client.ask(*turns).instance == "b"
+    # The outcome travels off the request path, so a request sent at once could overtake it.
+    assert records.line("outcome", client.ask(*turns))["instance"] == "b"
     assert client.ask(*turns, *dialect.tool_round("call_2", "ok")).instance == "b"
     assert (llms["a"].calls, system_one.calls) == (2, 1)
 

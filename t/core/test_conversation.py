@@ -81,17 +81,27 @@ def test_a_run_of_follow_ups_keeps_its_question():
     assert read(chat(BUG, "yes", "go on", "more", "continue")).text == f"{BUG}\n\nmore\n\ncontinue"
 
 
-def test_a_subject_that_was_left_is_not_ranked_again():
-    text = read(chat(BUG, "What is the capital of France?", "and Spain?")).text
-    assert text == "What is the capital of France?\n\nand Spain?"
+@pytest.mark.parametrize(
+    "new",
+    ["What is the capital of France?", "We plan a trip through France with two children. " * 4],
+    ids=["question", "long"],
+)
+def test_a_subject_that_was_left_is_not_ranked_again(new):
+    assert read(chat(BUG, new, "and Spain?")).text == f"{new.strip()}\n\nand Spain?"
 
 
 @pytest.mark.parametrize("previous", ["Why would two workers read one job?", "I run Debian 12."])
 def test_an_older_turn_that_may_belong_is_kept_and_does_not_outweigh(previous):
     text = read(chat(BUG * 20, previous, "continue")).text
     assert len(text) < 260
-    assert text.startswith(BUG)
+    assert text.startswith(BUG[:60])
     assert text.endswith(f"{previous}\n\ncontinue")
+
+
+def test_a_long_turn_is_near_the_start_of_its_follow_ups_text():
+    log = "ERROR worker 3: KeyError while reading the queue\n" * 20
+    text = read(chat(BUG * 20, log, "continue")).text
+    assert 0 < text.index("ERROR") < 200
 
 
 def test_a_new_question_is_ranked_alone():
@@ -203,6 +213,10 @@ def test_a_plain_string_is_a_responses_input():
     assert (conversation.text, conversation.max_tokens) == (BUG, 9)
 
 
+def test_an_allowance_may_be_written_as_a_float():
+    assert read(chat("Hi", max_tokens=4096.0)).max_tokens == 4096
+
+
 @pytest.mark.parametrize(
     ("text", "least", "most"),
     [
@@ -272,4 +286,4 @@ def test_any_object_can_be_read(other, items, protocol):
     body = {"messages": items, "input": items, "system": other, "max_tokens": other}
     conversation = read(raw(body, protocol), max_prompt_chars=64, include_system=True)
     assert len(conversation.text) <= 64
-    assert bool(conversation.text) == bool(conversation.turn)
+    assert conversation.turn or not conversation.text

@@ -10,7 +10,7 @@ from apisix_system_one.plan import Attempt, Outcome, Request
 from apisix_system_one.route.router_conf import CHAT, RESPONSES
 from apisix_system_one.router import Router
 from apisix_system_one.walk import offline_plan
-from t.core.build import chat, conf, routing, tool_result, until
+from t.core.build import chat, conf, routing, tool_result, until, user
 
 pytestmark = pytest.mark.anyio
 
@@ -41,6 +41,20 @@ async def test_a_turn_sticks_before_its_outcome_and_is_corrected_by_it(route, sy
         await until(lambda: leads(router, step, "b"))
         assert (await router.plan(step)).instances == ("b", "f", "a")
     assert len(system_one.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [{"role": "system", "content": "Triage the queue."}, user([{"type": "image_url"}])],
+    ids=["system", "image"],
+)
+async def test_a_turn_without_human_words_stays_where_it_failed_over(route, opening):
+    async with routing(route) as (router, _):
+        first = await router.plan(chat(opening))
+        assert first.reason == "no_text"
+        router.report(Outcome(first.ticket, "b", 200, (Attempt("f", 503),)))
+        await until(lambda: leads(router, chat(opening, tool_result()), "b"))
+        assert await leads(router, chat(tool_result()), "f")
 
 
 async def test_a_running_turn_is_not_moved_by_another_with_the_same_words(route, system_one):

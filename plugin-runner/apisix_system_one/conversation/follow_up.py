@@ -14,6 +14,7 @@ def _words(text: str) -> frozenset[str]:
 
 
 _LONGEST = 160  # characters; a longer turn carries its own subject
+_IN_COMMON = 0.2  # of the shorter turn's subject words, where two turns have one subject
 
 # Said before the request proper, or in place of one.
 _OPENERS = _words("""
@@ -120,11 +121,12 @@ def is_follow_up(text: str) -> bool:
 
 
 def changes_subject(text: str, before: str) -> bool:
-    """Whether `text` is a whole request that has no subject in common with the turn `before`."""
+    """Whether `text` stands on its own, and has few words in common with the turn `before`."""
     words = _WORD.findall(text.lower())
-    if _REQUEST.match(" ".join(words[_request_start(words) :])) is None:
+    if len(text) <= _LONGEST and not _REQUEST.match(" ".join(words[_request_start(words) :])):
         return False
-    return _stems(words).isdisjoint(_stems(_WORD.findall(before.lower())))
+    new, old = _stems(words), _stems(_WORD.findall(before.lower()))
+    return len(new & old) < _IN_COMMON * min(len(new), len(old))
 
 
 def _request_start(words: list[str]) -> int:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _BREAK = "\n\n"
 _LOOK_BACK = 20  # turns searched for the question that a run of follow-ups is about
+_GLIMPSE = 160  # characters of a turn that is only background
 _MARK = 200  # characters that identify a turn; its ends survive a gateway's cut
 
 
@@ -57,7 +58,7 @@ def read_conversation(request: Request, options: Options, *, count_tokens: bool)
         model=_string(body.get("model")),
         has_images=bool(messages.images),
         has_tools=bool(body.get("tools") or body.get("functions")),
-        max_tokens=next(filter(_is_count, map(body.get, allowances)), None),
+        max_tokens=next(filter(None, (_count(body.get(name)) for name in allowances)), None),
     )
     _read_turns(messages, options, conversation)
     if count_tokens:
@@ -84,6 +85,8 @@ def _read_turns(messages: Messages, options: Options, conversation: Conversation
         elif latest := human_text(event.text, options.ignore_tags, options.max_prompt_chars):
             break
     if not latest:
+        if conversation.previous_response is None:
+            conversation.turn = _wordless_turn(messages)
         return
     earlier = _human_turns(backwards, options)
     previous = next(earlier, "")
@@ -96,6 +99,14 @@ def _read_turns(messages: Messages, options: Options, conversation: Conversation
         system = human_text("\n".join(messages.system), (), options.max_prompt_chars)
         context = [system, *context] if system else context
     conversation.text = _fit([*context, latest], options.max_prompt_chars)
+
+
+def _wordless_turn(messages: Messages) -> str:
+    """An agent may work from system text or an image alone. Its turn must still stay put."""
+    opening = messages.system[:1] + [event.text for event in messages.events[:1] if event.text]
+    if not opening and not messages.images:
+        return ""
+    return "\0".join(("", "wordless", *(cut(text, _MARK) for text in opening)))
 
 
 def _human_turns(events: Iterable[Event], options: Options) -> Iterator[str]:
@@ -112,8 +123,9 @@ def _context(previous: str, earlier: Iterator[str]) -> list[str]:
     if not is_follow_up(previous):
         if changes_subject(previous, older):
             return [previous]
-        # The older turn may still be on a subject that the user has left; it must not outweigh.
-        return [cut(older, max(len(previous), _MARK)), previous]
+        # The older turn may still be on a subject that the user has left; it must not outweigh,
+        # nor fill the window of a small model, which reads little more than a text's start.
+        return [cut(older, _GLIMPSE), previous]
     if is_follow_up(older):
         questions = (turn for turn in islice(earlier, _LOOK_BACK) if not is_follow_up(turn))
         older = next(questions, older)
@@ -149,5 +161,5 @@ def _string(value: Any) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
-def _is_count(value: Any) -> bool:
-    return type(value) is int and value > 0
+def _count(value: Any) -> int | None:
+    return int(value) if type(value) in (int, float) and 1 <= value < 2**64 else None
