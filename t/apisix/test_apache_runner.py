@@ -1,4 +1,7 @@
-"""The plugin class, in Apache's own runner. APACHE_PYTHON_RUNNER names a checkout of that."""
+"""The plugin class, in Apache's own runner. APACHE_PYTHON_RUNNER names a checkout of that.
+
+That runner also needs the package minicache.
+"""
 
 import os
 import shutil

@@ -134,6 +134,15 @@ def test_bad_settings_are_named(runner):
     assert "--decision-log" in refusal(*listen, "--workers", 2, "--decision-log", "/no/such/log")
 
 
+def test_it_ends_when_its_processes_cannot_start(runner, tmp_path):
+    (tmp_path / "uvloop.py").write_text("import os; os._exit(7)")  # only they import it
+    command = [script("system-one-runner"), "--listen", runner.socket, "--workers", "2"]
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, runner.socket.exists()) == (1, False)
+    assert "keep failing, last with 7" in done.stderr
+
+
 def test_a_call_in_flight_is_answered_before_the_runner_stops(runner, conf, system_one):
     system_one.delay = 0.5
     with Peer(runner.start().socket) as peer:

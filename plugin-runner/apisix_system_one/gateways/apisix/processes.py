@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 BAD_SETTINGS = 2
 RESTART_SECONDS = 0.2
+MAX_FAILURES = 10  # each within FAILURE_SECONDS of the last; a signal is no failure
+FAILURE_SECONDS = 5
 
 
 def run(listener: socket.socket, settings: Settings, workers: int) -> int:
@@ -62,6 +64,7 @@ def _supervise(listener: socket.socket, settings: Settings, workers: int) -> int
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     children = []
+    failures, failed_at = 0, 0.0
     try:
         children += [start() for _ in range(workers)]
         while True:
@@ -69,6 +72,13 @@ def _supervise(listener: socket.socket, settings: Settings, workers: int) -> int
             for index, child in enumerate(children):
                 if child.exitcode == BAD_SETTINGS:
                     return BAD_SETTINGS
+                if child.exitcode is not None and child.exitcode > 0:
+                    is_recent = time.monotonic() - failed_at < FAILURE_SECONDS
+                    failures, failed_at = failures + 1 if is_recent else 1, time.monotonic()
+                    if failures >= MAX_FAILURES:
+                        # Requests would wait out their timeout on a socket that nobody serves.
+                        log.error("the processes keep failing, last with %d", child.exitcode)
+                        return 1
                 if child.exitcode is not None:
                     log.warning("process %d ended with %d; replacing it", child.pid, child.exitcode)
                     mark_process_dead(child.pid)  # type: ignore[no-untyped-call]
