@@ -29,8 +29,12 @@ class Memory:
     def put(self, key: str, pick: Pick) -> None:
         self._picks[key] = pick
 
-    async def get(self, key: str, deadline: float) -> Pick | None:
+    def at_hand(self, key: str) -> Pick | None:
+        """What this process knows itself."""
         return self._picks.get(key)
+
+    async def get(self, key: str, deadline: float) -> Pick | None:
+        return self.at_hand(key)
 
     async def close(self) -> None:
         """There is nothing to hand over."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 import traceback
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .decider import Decider
@@ -19,6 +20,8 @@ from .route.router_conf import RESPONSES
 from .walk import offline_plan
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .decision import Decision
     from .plan import Outcome, Plan, Request
     from .policy.planner import Situation
@@ -153,15 +156,23 @@ class Router:
             self._services.memory.put(key, Pick((instance,), False, variant))
         if ticket.turn_key and ticket.first != self._places[instance]:
             failed = {attempt.instance for attempt in outcome.failed}
-            self._services.spawn(self._correct(ticket.turn_key, instance, failed, variant))
+            correct = partial(self._correct, ticket.turn_key, instance, failed, variant)
+            # At once if that can be: the turn's next request may be right behind the outcome.
+            if pick := self._services.memory.at_hand(ticket.turn_key):
+                correct(pick)
+            else:
+                self._services.spawn(self._fetch_pick(ticket.turn_key, correct))
 
-    async def _correct(self, key: str, answered: str, failed: set[str], variant: str) -> None:
+    async def _fetch_pick(self, key: str, then: Callable[[Pick | None], None]) -> None:
+        then(await self._services.memory.get(key, asyncio.get_running_loop().time() + 1))
+
+    def _correct(
+        self, key: str, answered: str, failed: set[str], variant: str, pick: Pick | None
+    ) -> None:
         """Another than the first pick answered: it leads from now on, and the failed come last."""
-        memory = self._services.memory
-        pick = await memory.get(key, asyncio.get_running_loop().time() + 1)
         pick = pick or Pick((self.conf.fallback,), False, variant)
         names = dict.fromkeys([answered, *sorted(pick.instances, key=failed.__contains__)])
-        memory.put(key, pick._replace(instances=tuple(names)))
+        self._services.memory.put(key, pick._replace(instances=tuple(names)))
 
     def _log_bug(self, error: Exception) -> None:
         """Say where, but not the error's own words, which may quote a prompt."""

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 def router_conf(route: RouteObject, gateway: str = "apisix") -> RouterConf:
-    """Only the rankers' `$ENV://` keys have to be set."""
+    """The instances' `$ENV://` keys need not be set."""
     assert route.conf is not None
 
     def protocols(instance: Instance) -> Iterable[str]:
