@@ -130,7 +130,9 @@ def builtin(bench: Bench) -> Iterator[Line]:
 
 def _decisions(node: Any, start: int) -> list[tuple[str, int]]:
     """The reason and the milliseconds of each, as APISIX's access log has them."""
-    text = node.access_log.read_text()[start:]
+    with node.access_log.open() as log:
+        log.seek(start)
+        text = log.read()
     return [(why, int(ms)) for why, ms in re.findall(r"reason=(\w+) .*decision_ms=(\d+)", text)]
 
 
@@ -181,21 +183,24 @@ def deadline(bench: Bench) -> Iterator[Line]:
 
 
 def _memory(bench: Bench, name: str, limit: int, **options: Any) -> Iterator[Line]:
-    block = routes.block("system_one", bench.mocks, **options)
-    with _apisix({"r": block}, routes.chat(unique=True)) as node:
+    """A real model may pick any instance, so all are sound, and the log tells what fell back."""
+    block = routes.block("system_one", bench.mocks, fallback=mocks.NAMES[0], **options)
+    block["instances"][-1]["override"] = block["instances"][0]["override"]
+    with _apisix({"r": block}, routes.chat(unique=True), log=True) as node:
         target, pid = node.targets[0], node.runner.process.popen.pid
 
-        def is_ready() -> bool:
-            try:
-                return bool(load.run(target, 1, connections=1))
-            except FellBack:
-                return False
+        def ranked(seconds: int, connections: int) -> int:
+            """How many requests were sent, if all were ranked."""
+            start = node.access_log.stat().st_size
+            sent = load.run(target, seconds, connections).requests
+            return sent * ({why for why, _ in _decisions(node, start)} == {"ranked"})
 
-        eventually(is_ready, "the ranker", timeout=300)
+        eventually(lambda: ranked(4, 1), "the ranker", timeout=300)
         sent, sizes = 0, list[float]()
         while sent < 200_000:
-            sent += load.run(target, 5).requests
-            if sent >= (len(sizes) + 1) * 50_000:
+            if not (more := ranked(5, load.CONNECTIONS)):
+                raise FellBack(f"requests fell back:\n{node.runner.log.read_text()}")
+            if (sent := sent + more) >= (len(sizes) + 1) * 50_000:
                 sizes.append(load.resident_mb(pid))
     detail = f"at each 50,000: {', '.join(f'{size:.0f}' for size in sizes)} MB"
     is_met = max(sizes) < limit and sizes[-1] < sizes[1] * 1.1
@@ -208,7 +213,6 @@ def memory(bench: Bench) -> Iterator[Line]:
 
 
 def local_memory(bench: Bench) -> Iterator[Line]:
-    """With no threshold, a sound ranking sends nothing to the fallback unless it fits best."""
     return _memory(bench, "local model", 350, embeddings={"provider": "local"}, threshold=0)
 
 

@@ -32,8 +32,6 @@ def block(algorithm: str, mocks: str, count: int = len(NAMES), **options: Any) -
             instance["description"] = _SENTENCE.format(number)
         if algorithm == "semantic" or "embeddings" in options:
             instance["examples"] = [_QUESTION.format((number, n)) for n in range(EXAMPLES_EACH)]
-        if fails and "embeddings" in options:
-            instance |= {"description": "Baking.", "examples": ["A recipe for rye bread."]}
         instances.append(instance)
     conf: dict[str, Any] = {"balancer": {"algorithm": algorithm}, "instances": instances}
     shared = {"threshold": 0.3, "fallback": FALLBACK}
