@@ -69,7 +69,7 @@ end
 
 
 -- Notes the answer's id. A Responses client's next request may name it.
-function _M.see_body(ctx, chunk)
+local function see_body(_, ctx, _headers, chunk)
     local this = ctx.system_one
     if this.response_id ~= nil then
         return
@@ -90,6 +90,18 @@ function _M.see_body(ctx, chunk)
         this.response_id, head = id_of(type(event) == "table" and event.response), nil
     end
     this.head = head
+end
+
+
+local WATCHER, NO_CONF = {name = "system_one", lua_body_filter = see_body}, {}
+
+
+-- Adds a body filter to this request alone. One on the plugin would run for stock routes too.
+function _M.watch(ctx)
+    local list = ctx.plugins
+    if list then
+        list[#list + 1], list[#list + 2] = WATCHER, NO_CONF
+    end
 end
 
 

@@ -58,16 +58,8 @@ function _M.extend(plugin)
         if not is_ours(conf) then
             return stock.before_proxy(conf, ctx)
         end
+        outcomes.watch(ctx)
         return attempts.run(ctx)
-    end
-
-    function plugin.lua_body_filter(conf, ctx, headers, body)
-        if ctx.system_one then
-            outcomes.see_body(ctx, body)
-        end
-        if stock.lua_body_filter then
-            return stock.lua_body_filter(conf, ctx, headers, body)
-        end
     end
 
     function plugin.log(conf, ctx)

@@ -10,7 +10,7 @@ import pytest
 
 from t.behaviour import routes
 from t.behaviour.client import Client
-from t.behaviour.dialects import CHAT
+from t.behaviour.dialects import CHAT, RESPONSES
 from t.polling import eventually
 
 
@@ -75,7 +75,12 @@ def test_it_can_be_a_global_rule(node, name, uris, block, llms):
     try:
         node.wait_for(f"/{name}/v1/models", lambda status: status == 200)
         llms["b"].status = 503
-        assert Client(f"{node.url}/{name}", CHAT).ask().instance == "a"
+        client = Client(f"{node.url}/{name}", RESPONSES)
+        first = client.ask()
+        assert first.instance == "a"
+        eventually(
+            lambda: client.ask(previous_response_id=first.response_id).reason == "previous_response"
+        )
     finally:
         node.admin("DELETE", f"global_rules/{name}")
 
