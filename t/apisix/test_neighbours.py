@@ -197,5 +197,5 @@ def test_over_http_2_a_broken_stream_does_not_look_complete(serve, block, llms):
     assert (whole.returncode, "[DONE]" in whole.stdout) == (0, True)
     llms["b"].fault = "cut"
     broken = stream()
-    assert (broken.returncode, "answer" in broken.stdout) == (92, True), "curl's stream error"
+    assert (broken.returncode, "[DONE]" in broken.stdout) == (92, False), "curl's stream error"
     assert not llms["a"].calls

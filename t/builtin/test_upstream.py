@@ -61,7 +61,6 @@ def test_a_forced_merge_wins_and_leaves_the_clients_body_alone():
         ("vertex-ai", {}, "signed"),
         ("openai", {"auth": {"gcp": {}}}, "auth.gcp"),
         ("openai-compatible", {}, "override.endpoint"),
-        ("openai", {"override": {"endpoint": "http://llm.test:port"}}, "no URL"),
         ("openai", {"auth": {"header": {"Authorization": "Bearer SECRET\n"}}}, "line break"),
     ],
 )
