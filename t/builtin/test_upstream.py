@@ -61,6 +61,7 @@ def test_a_forced_merge_wins_and_leaves_the_clients_body_alone():
         ("vertex-ai", {}, "signed"),
         ("openai", {"auth": {"gcp": {}}}, "auth.gcp"),
         ("openai-compatible", {}, "override.endpoint"),
+        ("openai", {"override": {"endpoint": f"http://{'é' * 70}.test"}}, "no URL"),
         ("openai", {"auth": {"header": {"Authorization": "Bearer SECRET\n"}}}, "line break"),
     ],
 )
