@@ -27,7 +27,7 @@ bench: .venv/has-dev .venv-litellm/bin/litellm
 
 # The files that are made from the route's model.
 generate: .venv/has-dev
-	$(BIN)/python -m apisix_system_one.generate
+	$(BIN)/python -m apisix_system_one.gateways.apisix.generate
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed: install it, or pass PYTHON=/path/to/python." >&2; exit 2; }

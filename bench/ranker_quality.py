@@ -25,7 +25,7 @@ import numpy as np
 import yaml
 
 from apisix_system_one.conversation.text import cut
-from apisix_system_one.http_client import Client
+from apisix_system_one.network.http_client import Client
 from apisix_system_one.rankers.base import Option, Ranking
 from apisix_system_one.rankers.embeddings import DEFAULT_MODEL, EmbeddingRanker
 from apisix_system_one.rankers.embeddings.local import load_model

@@ -17,8 +17,8 @@ from apisix_system_one.plan import Request
 from apisix_system_one.route.plugin import PluginConf
 from apisix_system_one.route.router_conf import CHAT
 from apisix_system_one.router import Router
-from apisix_system_one.services import open_services
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.services import open_services
+from apisix_system_one.runtime.settings import Settings
 from t.apisix.node import Node
 from t.polling import eventually
 from t.processes import free_port, script

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from apisix_system_one import overlay
+from apisix_system_one.gateways.apisix import overlay
 
 from .console import Failure, say
 

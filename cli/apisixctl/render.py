@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from apisix_system_one.settings import HostPort
+from apisix_system_one.runtime.settings import HostPort
 
 from .console import Failure, output_option, print_json, say
 from .inputs import Inputs, input_options
@@ -96,9 +96,9 @@ def render(
     objects = inputs.load()
     document: Any
     if target == "envoy":
-        from apisix_system_one.gateways.builtin.support import check_alone
         from apisix_system_one.gateways.envoy.bootstrap import bootstrap
-        from apisix_system_one.gateways.upstream import Unsupported
+        from apisix_system_one.gateways.shared.support import check_alone
+        from apisix_system_one.gateways.shared.upstream import Unsupported
 
         route = choose_route(objects, route_id, ", ".join(inputs.paths))
         try:

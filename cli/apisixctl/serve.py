@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from apisix_system_one.settings import Settings, settings_options
+from apisix_system_one.runtime.settings import Settings, settings_options
 
 from .console import Failure
 
@@ -42,7 +42,7 @@ def open_port(host: str, port: int, advice: str) -> tuple[socket.socket, str]:
 
 
 def _read(file: Path, route_id: str | None) -> RouteObject:
-    from apisix_system_one.gateways.builtin.support import check_alone
+    from apisix_system_one.gateways.shared.support import check_alone
     from apisix_system_one.route.files import load_objects, load_route
 
     route = load_route(file, route_id=route_id)
@@ -87,9 +87,9 @@ def command(
 
     import uvloop
 
-    from apisix_system_one import logs
     from apisix_system_one.gateways.builtin import server
-    from apisix_system_one.services import SetupError
+    from apisix_system_one.runtime import logs
+    from apisix_system_one.runtime.services import SetupError
 
     logs.configure()
     listener, url = open_port(host, port, "Choose another with --port or --host.")

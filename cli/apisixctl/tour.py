@@ -14,12 +14,12 @@ import aiohttp
 import uvloop
 from rich.table import Table
 
-from apisix_system_one import logs
 from apisix_system_one.gateways.builtin import server
 from apisix_system_one.plan import PICKED_HEADER, PROBABILITIES_HEADER, REASON_HEADER
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.route.files import load_route
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime import logs
+from apisix_system_one.runtime.settings import Settings
 
 from . import stand_ins
 from .console import Failure, err, out

@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING
 
 from .conversation import UnreadableBody, read_conversation
 from .decision import Decision
-from .memory import memory_key
 from .plan import Plan, Reason, Reply
 from .policy.eligibility import objection, takes_anything, terms, tier_name
-from .policy.grouping import group_instances
 from .policy.latency import Latencies
 from .policy.planner import Planner, Situation
 from .policy.variants import DEFAULT, serving_variant, variant_conf
 from .rankers.base import RankerError
+from .rankers.grouping import group_instances
+from .runtime.memory import memory_key
 
 if TYPE_CHECKING:
     from .conversation import Conversation
-    from .memory import Pick
     from .plan import Request
     from .policy.eligibility import Terms
     from .rankers.base import Ranker
     from .route.router_conf import RouterConf, RouterInstance
-    from .services import Services
+    from .runtime.memory import Pick
+    from .runtime.services import Services
 
 _LARGE_BODY = 1024 * 1024  # bytes; read in a thread, so that other requests go on
 _OUTCOME_WAITS = (0.005, 0.02, 0.05)  # seconds, for a response's outcome that is on its way

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import click
 
-from .settings import Settings, settings_options
+from .runtime.settings import Settings, settings_options
 
 
 class _WithExtProc(click.Group):
@@ -68,9 +68,9 @@ def main(listen: str | None, socket_group: str | None, workers: int, settings: S
     if not listen:
         raise click.UsageError("give --listen PATH, or set APISIX_LISTEN_ADDRESS")
 
-    from . import logs
     from .gateways.apisix.listener import SocketError, listening
     from .gateways.apisix.processes import run
+    from .runtime import logs
 
     logs.configure()
     try:

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from .decider import Decider
 from .decision import Ticket
-from .endpoints import list_models, take_feedback
-from .memory import Pick, memory_key
+from .gateways.shared.walk import offline_plan
 from .plan import DECISION_HEADER, PROBABILITIES_HEADER, REASON_HEADER, Reply, header_name
 from .policy.variants import DEFAULT, shadow_variants
 from .rankers.base import RankerError
-from .recorder import Recorder
 from .route.router_conf import RESPONSES
-from .walk import offline_plan
+from .runtime.endpoints import list_models, take_feedback
+from .runtime.memory import Pick, memory_key
+from .runtime.recorder import Recorder
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .plan import Outcome, Plan, Request
     from .policy.planner import Situation
     from .route.router_conf import RouterConf
-    from .services import Services
+    from .runtime.services import Services
 
 MAX_SHADOWS_IN_FLIGHT = 100
 

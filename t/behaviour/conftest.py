@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.settings import Settings
 from t.behaviour import routes
 from t.behaviour.client import Client
 from t.behaviour.dialects import CHAT

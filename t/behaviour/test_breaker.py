@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.settings import Settings
 from t.polling import eventually
 
 

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.settings import Settings
 from t.gateways.base import Feature
 from t.load import Load
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.settings import Settings
 from t.behaviour.dialects import CHAT, every_dialect
 from t.gateways.base import Feature
 from t.polling import eventually

@@ -3,7 +3,7 @@
 import pytest
 import redis
 
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.settings import Settings
 from t.behaviour.dialects import RESPONSES, in_dialects
 from t.gateways.base import Feature
 from t.polling import eventually

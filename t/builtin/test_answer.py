@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from apisix_system_one.gateways.builtin.answer import AnswerReader
+from apisix_system_one.gateways.shared.answer import AnswerReader
 from t.mocks import replies
 
 ANSWER = replies.Answer("7", "m", ["über", ' "usage": {"input_tokens": 5}\n'], 120, 34)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.settings import Settings
 from t.behaviour.client import Client
 from t.behaviour.dialects import CHAT
 from t.polling import eventually

@@ -9,8 +9,8 @@ import trustme
 import uvloop
 from yarl import URL
 
-from apisix_system_one import http_client
-from apisix_system_one.http_client import Client, HttpError
+from apisix_system_one.network import http_client
+from apisix_system_one.network.http_client import Client, HttpError
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nhi"
 CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\nh\r\n1\r\ni\r\n"

@@ -6,8 +6,8 @@ import subprocess
 
 import pytest
 
-from apisix_system_one.gateways.builtin.support import endpoints
-from apisix_system_one.gateways.upstream import Unsupported
+from apisix_system_one.gateways.shared.support import endpoints
+from apisix_system_one.gateways.shared.upstream import Unsupported
 from t.processes import free_port, script
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from apisix_system_one.gateways.upstream import Unsupported, targets
+from apisix_system_one.gateways.shared.upstream import Unsupported, targets
 from apisix_system_one.route.plugin import Instance
 from apisix_system_one.route.router_conf import CHAT, MESSAGES, RESPONSES
 

@@ -11,7 +11,7 @@ import jsonschema
 import pytest
 import yaml
 
-from apisix_system_one.generate import generated_files
+from apisix_system_one.gateways.apisix.generate import generated_files
 from apisixctl.main import main
 from apisixctl.masking import MASK, masked
 from t.cli.run import apisixctl

@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager
 from apisix_system_one.plan import Request
 from apisix_system_one.route.router_conf import CHAT, RouterConf
 from apisix_system_one.router import Router
-from apisix_system_one.services import open_services
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.services import open_services
+from apisix_system_one.runtime.settings import Settings
 
 
 def conf(instances="a b f", endpoint="http://127.0.0.1:1", route="chat", **options):

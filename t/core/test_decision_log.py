@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from apisix_system_one.plan import Outcome
-from apisix_system_one.services import SetupError
+from apisix_system_one.runtime.services import SetupError
 from t.core.build import chat, conf, routing, until
 
 pytestmark = pytest.mark.anyio

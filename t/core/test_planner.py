@@ -3,10 +3,10 @@ from collections import Counter
 import pytest
 
 from apisix_system_one.conversation import Conversation
-from apisix_system_one.policy.grouping import group_instances
 from apisix_system_one.policy.latency import WINDOW_SECONDS, Latencies
 from apisix_system_one.policy.planner import Planner, Situation
 from apisix_system_one.policy.variants import serving_variant, variant_conf
+from apisix_system_one.rankers.grouping import group_instances
 from t.core.build import conf
 
 SEEDS = [str(number) for number in range(2000)]

@@ -6,10 +6,10 @@ import random
 
 import pytest
 
+from apisix_system_one.gateways.shared.walk import offline_plan
 from apisix_system_one.plan import Attempt, Outcome, Request
 from apisix_system_one.route.router_conf import CHAT, RESPONSES
 from apisix_system_one.router import Router
-from apisix_system_one.walk import offline_plan
 from t.core.build import chat, conf, routing, tool_result, until, user
 
 pytestmark = pytest.mark.anyio

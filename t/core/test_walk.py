@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from apisix_system_one.gateways.shared.walk import may_retry, next_instance, offline_plan
 from apisix_system_one.plan import Plan, Reason
 from apisix_system_one.route.plugin import PluginConf
 from apisix_system_one.route.router_conf import RouterConf
-from apisix_system_one.walk import may_retry, next_instance, offline_plan
 
 CASES = json.loads((Path(__file__).parents[1] / "cases" / "walk.json").read_text())
 RANKER = {"embeddings": {"provider": "local"}}

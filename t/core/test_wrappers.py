@@ -5,12 +5,12 @@ from unittest.mock import Mock
 
 import pytest
 
+from apisix_system_one.network.retry_after import retry_after
 from apisix_system_one.plan import Reason
 from apisix_system_one.rankers.base import RankerError, Ranking
 from apisix_system_one.rankers.breaker import COOLDOWN_SECONDS, FAILURES_TO_OPEN, Breaker
 from apisix_system_one.rankers.cache import Cached, RankingStore
 from apisix_system_one.rankers.hybrid import Hybrid
-from apisix_system_one.retry_after import retry_after
 from t.core.build import until
 
 pytestmark = pytest.mark.anyio

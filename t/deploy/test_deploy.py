@@ -11,9 +11,9 @@ from subprocess import PIPE, STDOUT
 import pytest
 import yaml
 
-from apisix_system_one import overlay
+from apisix_system_one.gateways.apisix import overlay
 from apisix_system_one.main import main as runner
-from apisix_system_one.metrics import Metrics
+from apisix_system_one.runtime.metrics import Metrics
 from t.cases import merged
 
 ROOT = Path(__file__).parents[2]

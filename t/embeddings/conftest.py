@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from apisix_system_one.http_client import Client
+from apisix_system_one.network.http_client import Client
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.rankers.embeddings import EmbeddingRanker, fetch_model
 from apisix_system_one.route.options import Embeddings

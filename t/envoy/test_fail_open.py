@@ -2,7 +2,7 @@
 
 import pytest
 
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.settings import Settings
 from t.behaviour.dialects import RESPONSES
 from t.polling import eventually
 

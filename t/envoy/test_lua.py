@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lupa.luajit21 import LuaRuntime
 
 from apisix_system_one.gateways.envoy import scripts
-from apisix_system_one.gateways.upstream import BodyChanges
+from apisix_system_one.gateways.shared.upstream import BodyChanges
 from apisix_system_one.route.plugin import PluginConf
 
 CASES = json.loads((Path(__file__).parents[1] / "cases" / "walk.json").read_text())

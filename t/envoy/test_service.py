@@ -15,8 +15,8 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 from apisix_system_one.gateways.envoy.live import LiveRoute
 from apisix_system_one.gateways.envoy.server import Processor
 from apisix_system_one.route.files import load_route
-from apisix_system_one.services import open_services
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.services import open_services
+from apisix_system_one.runtime.settings import Settings
 from t.polling import eventually
 from t.processes import script
 

@@ -16,7 +16,7 @@ from abc import ABC, abstractmethod
 from enum import Enum, auto
 from typing import ClassVar
 
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.settings import Settings
 
 PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/models", "/v1/feedback"]
 

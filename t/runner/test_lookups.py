@@ -5,7 +5,7 @@ import socket
 
 from yarl import URL
 
-from apisix_system_one.http_client import Client, HttpError
+from apisix_system_one.network.http_client import Client, HttpError
 
 
 def test_a_burst_shares_one_lookup_which_outlives_a_caller_and_is_not_kept(llms):

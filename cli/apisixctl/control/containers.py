@@ -17,7 +17,7 @@ import docker
 import requests
 from docker.errors import APIError, BuildError, DockerException, ImageNotFound
 
-from apisix_system_one import overlay
+from apisix_system_one.gateways.apisix import overlay
 
 from ..console import Failure, say
 from ..documents import as_standalone, as_yaml, by_kind
@@ -145,7 +145,7 @@ def _runner_image(client: docker.DockerClient, *, with_local: bool) -> str:
     declared = [each.partition(";") for each in requires("apisix-system-one") or ()]
     needed = [name for name, _, extra in declared if not extra or (with_local and "local" in extra)]
     context = _archive(
-        _files(Path(overlay.__file__).parent, "apisix_system_one")
+        _files(Path(overlay.__file__).parents[2], "apisix_system_one")
         | {"Dockerfile": _DOCKERFILE.encode(), "requirements.txt": "\n".join(needed).encode()}
     )
     tag = f"apisix-system-one-runner:{hashlib.sha256(context).hexdigest()[:12]}"

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import aiohttp
 
-from apisix_system_one.gateways import upstream
-from apisix_system_one.policy.grouping import group_instances
+from apisix_system_one.gateways.shared import upstream
 from apisix_system_one.policy.variants import DEFAULT, variant_conf
 from apisix_system_one.rankers.base import RankerError
+from apisix_system_one.rankers.grouping import group_instances
 from apisix_system_one.route.files import RouteFileError, resolve_env
 from apisix_system_one.route.router_conf import RESPONSES
-from apisix_system_one.services import open_services
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.services import open_services
+from apisix_system_one.runtime.settings import Settings
 
 from .finding import Finding
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from apisix_system_one.route.files import RouteObject
     from apisix_system_one.route.plugin import Instance, PluginConf
     from apisix_system_one.route.router_conf import RouterConf
-    from apisix_system_one.services import Services
+    from apisix_system_one.runtime.services import Services
 
 PROMPT = "Answer with the word OK."
 AT_ONCE = 4

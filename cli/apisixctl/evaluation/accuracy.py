@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from apisix_system_one.plan import Reason
-from apisix_system_one.policy.grouping import group_instances
+from apisix_system_one.rankers.grouping import group_instances
 
 from .offline import with_options
 from .replay import replay

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from apisix_system_one.policy.cost import estimated_cost
 from apisix_system_one.policy.eligibility import terms
-from apisix_system_one.policy.grouping import group_instances
 from apisix_system_one.policy.variants import DEFAULT, shadow_variants
 from apisix_system_one.rankers.base import RankerError
+from apisix_system_one.rankers.grouping import group_instances
 from apisix_system_one.router import Router
 
 from ..console import Failure

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from apisix_system_one.gateways import upstream
+from apisix_system_one.gateways.shared import upstream
 from apisix_system_one.plan import Request
 from apisix_system_one.policy.variants import DEFAULT, variant_conf
 from apisix_system_one.route.base import did_you_mean
 from apisix_system_one.route.files import resolve_env
 from apisix_system_one.route.plugin import InstanceAuth
 from apisix_system_one.route.router_conf import CHAT, MESSAGES, RESPONSES
-from apisix_system_one.services import open_services
-from apisix_system_one.settings import Settings
+from apisix_system_one.runtime.services import open_services
+from apisix_system_one.runtime.settings import Settings
 
 from ..console import Failure
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from apisix_system_one.route.files import RouteObject
     from apisix_system_one.route.plugin import Instance
     from apisix_system_one.route.router_conf import RouterConf
-    from apisix_system_one.services import Services
+    from apisix_system_one.runtime.services import Services
 
 
 def router_conf(route: RouteObject, gateway: str = "apisix") -> RouterConf:

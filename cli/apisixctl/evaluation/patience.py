@@ -15,8 +15,8 @@ from ..console import say
 if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable
 
-    from apisix_system_one.policy.grouping import Grouping
     from apisix_system_one.rankers.base import Ranker, Ranking
+    from apisix_system_one.rankers.grouping import Grouping
     from apisix_system_one.route.router_conf import RouterConf
 
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from apisix_system_one.policy.cost import estimated_cost
-from apisix_system_one.policy.grouping import group_instances
+from apisix_system_one.rankers.grouping import group_instances
 from apisix_system_one.route.router_conf import Price
 
 from ..console import Failure

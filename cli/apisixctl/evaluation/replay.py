@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from apisix_system_one.policy.grouping import group_instances
 from apisix_system_one.policy.planner import Planner
+from apisix_system_one.rankers.grouping import group_instances
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

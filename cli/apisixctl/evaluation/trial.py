@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rich.progress import MofNCompleteColumn, Progress
 
-from apisix_system_one.http_client import Client
+from apisix_system_one.network.http_client import Client
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.router import Router
 
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from apisix_system_one.decision import Decision
     from apisix_system_one.route.router_conf import RouterConf
-    from apisix_system_one.services import Services
+    from apisix_system_one.runtime.services import Services
 
     from .cases import Case
 

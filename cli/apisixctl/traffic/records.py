@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
-from apisix_system_one.decision_log import LOG_VERSION
+from apisix_system_one.runtime.decision_log import LOG_VERSION
 
 from ..console import Failure
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from apisix_system_one.gateways import upstream
-from apisix_system_one.http_client import Client
-from apisix_system_one.policy.grouping import group_instances
+from apisix_system_one.gateways.shared import upstream
+from apisix_system_one.network.http_client import Client
 from apisix_system_one.rankers.base import RankerError
+from apisix_system_one.rankers.grouping import group_instances
 from apisix_system_one.rankers.http import JsonEndpoint
 from apisix_system_one.route.files import resolve_env
 from apisix_system_one.route.options import Auth

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from apisix_system_one.conversation import read_conversation
-from apisix_system_one.policy.grouping import group_instances
 from apisix_system_one.policy.planner import Planner, Situation
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.rankers.embeddings.classifier import Classifier, softmax
 from apisix_system_one.rankers.embeddings.prototypes import Prototypes
 from apisix_system_one.rankers.embeddings.ranker import open_encoder
+from apisix_system_one.rankers.grouping import group_instances
 
 from ..console import Failure
 from ..evaluation.offline import chat_request, with_options

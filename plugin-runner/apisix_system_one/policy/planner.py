@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping, Sequence
 
     from ..conversation import Conversation
+    from ..rankers.grouping import Grouping
     from ..route.router_conf import RouterConf, RouterInstance
-    from .grouping import Grouping
 
 
 @dataclass(slots=True)

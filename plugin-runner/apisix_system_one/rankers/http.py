@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import orjson
 from yarl import URL
 
-from ..http_client import Client, ConnectionBroke
-from ..retry_after import retry_after
+from ..network.http_client import Client, ConnectionBroke
+from ..network.retry_after import retry_after
 from .base import RankerError
 
 if TYPE_CHECKING:

@@ -22,12 +22,12 @@ from .hybrid import Hybrid
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..http_client import Client
-    from ..metrics import Metrics
-    from ..policy.grouping import Grouping
+    from ..network.http_client import Client
     from ..route.options import Embeddings
     from ..route.router_conf import RouterConf
+    from ..runtime.metrics import Metrics
     from .base import Ranker, RankerError, Ranking
+    from .grouping import Grouping
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from .base import RankerError, Ranking
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ..policy.grouping import Branch
     from .base import Option
+    from .grouping import Branch
     from .http import JsonEndpoint
 
 DEFAULT_PATH = "/v1/systemone"

@@ -18,9 +18,9 @@ from typing import Any
 import click
 from apisix.runner.plugin.core import PluginBase
 
-from ... import logs
-from ...services import open_services
-from ...settings import Settings, settings_options
+from ...runtime import logs
+from ...runtime.services import open_services
+from ...runtime.settings import Settings, settings_options
 from .calls import Calls, UnknownConf
 from .wire import PLUGIN_NAME
 

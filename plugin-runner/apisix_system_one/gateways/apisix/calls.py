@@ -20,7 +20,7 @@ from ...route.router_conf import RouterConf
 from ...router import Router
 
 if TYPE_CHECKING:
-    from ...services import Services
+    from ...runtime.services import Services
 
 MAX_ROUTERS = 2048
 MAX_ROUTERS_OF_A_ROUTE = 16  # its older configurations, and those that consumers bring

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import socket
     from multiprocessing.process import BaseProcess
 
-    from ...settings import Settings
+    from ...runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ def run(listener: socket.socket, settings: Settings, workers: int) -> int:
 def _serve(listener: socket.socket, settings: Settings) -> int:
     import uvloop
 
-    from ...services import SetupError
+    from ...runtime.services import SetupError
     from .server import serve
 
     try:
@@ -94,7 +94,7 @@ def _supervise(listener: socket.socket, settings: Settings, workers: int) -> int
 
 
 def _child(listener: socket.socket, settings: Settings) -> None:
-    from ... import logs
+    from ...runtime import logs
 
     logs.configure()
     sys.exit(_serve(listener, settings))

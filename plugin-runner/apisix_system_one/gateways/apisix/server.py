@@ -9,7 +9,7 @@ import multiprocessing
 import signal
 from typing import TYPE_CHECKING, cast
 
-from ...services import open_services
+from ...runtime.services import open_services
 from . import wire
 from .calls import BadCall, Calls, UnknownConf
 from .listener import BACKLOG
@@ -17,7 +17,7 @@ from .listener import BACKLOG
 if TYPE_CHECKING:
     import socket
 
-    from ...settings import Settings
+    from ...runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

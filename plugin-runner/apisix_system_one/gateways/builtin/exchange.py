@@ -10,20 +10,20 @@ from typing import TYPE_CHECKING
 import orjson
 from aiohttp import web
 
-from ...http_client import HttpError
+from ...network.http_client import HttpError
+from ...network.retry_after import retry_after
 from ...plan import PICKED_HEADER, Attempt, Outcome, Reply, header_name
-from ...retry_after import retry_after
 from ...route.router_conf import CHAT
-from ...walk import may_retry, next_instance
-from ..upstream import FORWARDED_HEADERS, RETURNED_HEADERS
-from .answer import AnswerReader
+from ..shared.answer import AnswerReader
+from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS
+from ..shared.walk import may_retry, next_instance
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ...http_client import Response
+    from ...network.http_client import Response
     from ...plan import Plan
-    from .body import Body
+    from ..shared.body import Body
     from .route import LiveRoute
 
 MAX_WHOLE_BYTES = 256 * 1024 * 1024  # of an answer that is no stream, unless the route says

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from ...plan import Reply, Request
-from .body import BadBody, Body
+from ..shared.body import BadBody, Body
+from ..shared.support import FEEDBACK, MODELS
 from .exchange import CLIENT_TIMEOUT, Exchange, respond
-from .support import FEEDBACK, MODELS
 
 if TYPE_CHECKING:
     from .route import LiveRoute

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from yarl import URL
 
-from ...http_client import Client
+from ...network.http_client import Client
 
 if TYPE_CHECKING:
     from ...route.checks import ActiveCheck
     from ...route.plugin import Instance
-    from ...walk import State
+    from ..shared.walk import State
 
 log = logging.getLogger(__name__)
 

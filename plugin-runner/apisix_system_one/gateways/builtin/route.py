@@ -6,18 +6,18 @@ import asyncio
 import logging
 from typing import TYPE_CHECKING
 
-from ...http_client import Client
-from ...logs import Throttle
+from ...network.http_client import Client
 from ...route.files import resolve_env
 from ...router import Router
-from .. import upstream
+from ...runtime.logs import Throttle
+from ..shared import upstream
+from ..shared.support import check_supported, endpoints
 from .health import Health
-from .support import check_supported, endpoints
 
 if TYPE_CHECKING:
     from ...route.files import RouteObject
-    from ...services import Services
-    from ...walk import State
+    from ...runtime.services import Services
+    from ..shared.walk import State
 
 log = logging.getLogger(__name__)
 

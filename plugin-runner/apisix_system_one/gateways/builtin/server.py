@@ -15,8 +15,8 @@ from aiohttp import web
 from ...plan import Reply
 from ...rankers.base import RankerError
 from ...route.files import RouteFileError
-from ...services import open_services
-from ..upstream import Unsupported
+from ...runtime.services import open_services
+from ..shared.upstream import Unsupported
 from .exchange import respond
 from .front import handle
 from .route import LiveRoute
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from ...route.files import RouteObject
-    from ...services import Services
-    from ...settings import Settings
+    from ...runtime.services import Services
+    from ...runtime.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any
 from ...plan import Reply, header_name
 from ...route.files import RouteFileError
 from ..builtin.exchange import CLIENT_TIMEOUT, USER_AGENT
-from ..upstream import Unsupported
+from ..shared.upstream import Unsupported
 from . import clusters, scripts
 from .contract import NAMESPACE, PROTOCOL_HEADER, RETRY_HEADER, ROUTE_HEADER
 from .route import EnvoyRoute
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from ...route.files import RouteObject
-    from ..upstream import Target
+    from ..shared.upstream import Target
 
 _SERVICE, _ATTEMPT, _HEALTH = "ext_proc", "attempt", "health"
 _LOOPBACK = "127.0.0.1"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from yarl import URL
 
-from ..upstream import Unsupported
+from ..shared.upstream import Unsupported
 from .xds import Config, duration, extension, set_headers, socket_address, typed
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ...settings import HostPort, Settings, settings_options
+from ...runtime.settings import HostPort, Settings, settings_options
 
 if TYPE_CHECKING:
     from ...route.files import RouteObject
@@ -41,11 +41,11 @@ def command(file: Path, listen: tuple[str, int], route_id: str | None, settings:
     """
     import uvloop
 
-    from ... import logs
     from ...route.files import choose_route, load_objects
-    from ...services import SetupError
+    from ...runtime import logs
+    from ...runtime.services import SetupError
     from ..builtin.server import BadRoute
-    from ..builtin.support import check_alone
+    from ..shared.support import check_alone
     from .route import GATEWAY
 
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own lines repeat our errors, in C++

@@ -11,14 +11,14 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
+from ...network.retry_after import retry_after
 from ...plan import PICKED_HEADER, Attempt, Outcome, Reply, Request, header_name
-from ...retry_after import retry_after
 from ...route.router_conf import RESPONSES
-from ...walk import next_instance
-from ..builtin.answer import AnswerReader
-from ..builtin.body import BadBody, Body
 from ..builtin.exchange import CLIENT_LEFT
-from ..builtin.support import FEEDBACK, MODELS
+from ..shared.answer import AnswerReader
+from ..shared.body import BadBody, Body
+from ..shared.support import FEEDBACK, MODELS
+from ..shared.walk import next_instance
 from . import messages
 from .contract import ROUTE_HEADER
 from .route import EMPTY_BODY, method_of

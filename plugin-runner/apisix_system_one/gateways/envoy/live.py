@@ -6,14 +6,14 @@ import logging
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from ...logs import Throttle
 from ...router import Router
+from ...runtime.logs import Throttle
 from .route import EnvoyRoute
 
 if TYPE_CHECKING:
     from ...route.files import RouteObject
-    from ...services import Services
-    from ...walk import State
+    from ...runtime.services import Services
+    from ..shared.walk import State
 
 
 class LiveRoute(EnvoyRoute):

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ...plan import Reply
 from ...route.files import resolve_env
-from .. import upstream
-from ..builtin.support import MODELS, check_supported, endpoints
+from ..shared import upstream
+from ..shared.support import MODELS, check_supported, endpoints
 
 if TYPE_CHECKING:
     from ...route.files import RouteObject

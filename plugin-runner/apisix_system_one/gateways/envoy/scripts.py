@@ -11,11 +11,11 @@ import re
 from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from ...endpoints import AUTO, list_models
 from ...plan import PICKED_HEADER, REASON_HEADER, Reason, Reply, header_name
-from ...walk import offline_plan, retries_status
-from ..builtin.support import FEEDBACK, MODELS
-from ..upstream import FORWARDED_HEADERS, RETURNED_HEADERS, Unsupported
+from ...runtime.endpoints import AUTO, list_models
+from ..shared.support import FEEDBACK, MODELS
+from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS, Unsupported
+from ..shared.walk import offline_plan, retries_status
 from .contract import NAMESPACE, PROTOCOL_HEADER, RETRY_HEADER, ROUTE_HEADER
 from .route import EMPTY_BODY, method_of
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
     from ...route.plugin import PluginConf
-    from ..upstream import BodyChanges
+    from ..shared.upstream import BodyChanges
     from .route import EnvoyRoute
 
 _NO_TIER = ""  # the one tier of a route that has none

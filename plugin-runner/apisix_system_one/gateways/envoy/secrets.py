@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..upstream import Unsupported
+from ..shared.upstream import Unsupported
 
 if TYPE_CHECKING:
     from collections.abc import Mapping

@@ -15,9 +15,9 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from ...rankers.base import RankerError
 from ...route.files import RouteFileError
 from ...route.plugin import PluginConf
-from ...services import SetupError, open_services
+from ...runtime.services import SetupError, open_services
 from ..builtin.server import BadRoute, until_stopped
-from ..upstream import Unsupported
+from ..shared.upstream import Unsupported
 from .exchange import Exchange
 from .live import LiveRoute
 
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ...route.files import RouteObject
-    from ...services import Services
-    from ...settings import Settings
+    from ...runtime.services import Services
+    from ...runtime.settings import Settings
     from .messages import Message
 
 log = logging.getLogger(__name__)

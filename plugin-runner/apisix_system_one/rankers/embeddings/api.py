@@ -19,7 +19,7 @@ from .encoder import Array, unit
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-    from ...http_client import Client
+    from ...network.http_client import Client
     from ...route.options import Embeddings
 
 OPENAI_URL = "https://api.openai.com/v1/embeddings"

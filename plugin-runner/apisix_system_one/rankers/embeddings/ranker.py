@@ -16,7 +16,7 @@ from .threads import in_background
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ...http_client import Client
+    from ...network.http_client import Client
     from ...route.options import Embeddings
     from ..base import Option
     from .encoder import Encoder

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from yarl import URL
 
-from ..route.router_conf import CHAT, MESSAGES, RESPONSES
+from ...route.router_conf import CHAT, MESSAGES, RESPONSES
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from ..route.options import Options
-    from ..route.plugin import Instance
+    from ...route.options import Options
+    from ...route.plugin import Instance
 
 CLIENT_PATHS = {CHAT: "/v1/chat/completions", RESPONSES: "/v1/responses", MESSAGES: "/v1/messages"}
 

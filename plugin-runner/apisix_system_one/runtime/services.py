@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache
 
+from ..network.http_client import Client
+from ..rankers.pool import RankerPool
 from .decision_log import DecisionLog
-from .http_client import Client
 from .logs import Throttle
 from .memory import Memory
 from .metrics import Metrics, serving
-from .rankers.pool import RankerPool
 
 if TYPE_CHECKING:
     from collections.abc import AsyncIterator, Coroutine
 
-    from .policy.latency import Latencies
+    from ..policy.latency import Latencies
     from .settings import Settings
 
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def configure(level: int = logging.INFO) -> None:
     """Log to stderr. Libraries stay at warnings, since they log URLs, which may hold keys."""
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
-    logging.getLogger(__package__).setLevel(level)
+    logging.getLogger("apisix_system_one").setLevel(level)
 
 
 class Throttle:

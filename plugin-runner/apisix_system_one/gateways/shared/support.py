@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ...route.plugin import PLUGIN
-from ..upstream import CLIENT_PATHS, Unsupported
+from .upstream import CLIENT_PATHS, Unsupported
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping

@@ -7,14 +7,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from .plan import Plan, Reason
-from .policy.eligibility import permitted, speaks
+from ...plan import Plan, Reason
+from ...policy.eligibility import permitted, speaks
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection
 
-    from .route.plugin import PluginConf
-    from .route.router_conf import RouterConf
+    from ...route.plugin import PluginConf
+    from ...route.router_conf import RouterConf
 
 State = Literal["up", "unhealthy", "limited"]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from .gateways.upstream import FORWARDED_HEADERS
-from .route.schema import file_schema, overlay_schema
+from ...route.schema import file_schema, overlay_schema
+from ..shared.upstream import FORWARDED_HEADERS
 
 
 def generated_files() -> dict[str, str]:

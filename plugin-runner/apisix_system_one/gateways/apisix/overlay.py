@@ -11,7 +11,7 @@ DEFAULT_SOCKET = "/run/system-one/runner.sock"
 
 def folder() -> Path:
     """In the package for a wheel; in the checkout for an editable install."""
-    package = Path(__file__).parent
+    package = Path(__file__).parents[2]
     packaged = package / "lua-overlay"
     return packaged if packaged.is_dir() else package.parents[1] / "lua-overlay"
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from .plan import FAIL_OPEN
-from .policy.cost import charge
+from ..plan import FAIL_OPEN
+from ..policy.cost import charge
 
 if TYPE_CHECKING:
-    from .decision import Decision
-    from .plan import Outcome, Request
-    from .route.router_conf import RouterConf
+    from ..decision import Decision
+    from ..plan import Outcome, Request
+    from ..route.router_conf import RouterConf
     from .services import Services
 
 

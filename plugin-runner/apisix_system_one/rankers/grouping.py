@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..rankers.base import Option
+from .base import Option
 
 if TYPE_CHECKING:
     from ..route.router_conf import RouterConf, RouterInstance

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from .plan import Reply
-from .policy.eligibility import permitted
-from .route.base import FieldError, Model, Name, problems
+from ..plan import Reply
+from ..policy.eligibility import permitted
+from ..route.base import FieldError, Model, Name, problems
 
 if TYPE_CHECKING:
+    from ..route.router_conf import RouterConf
     from .decision_log import DecisionLog
-    from .route.router_conf import RouterConf
 
 AUTO = "auto"
 MAX_FEEDBACK_BYTES = 4096

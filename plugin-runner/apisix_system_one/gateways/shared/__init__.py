@@ -1,0 +1,1 @@
+"""What more than one gateway needs. The gateways never import each other."""

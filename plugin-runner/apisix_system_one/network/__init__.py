@@ -1,0 +1,1 @@
+"""The HTTP client that rankers and gateways share."""

@@ -1,0 +1,1 @@
+"""What a process keeps and writes down for its routers: settings, memory, logs and metrics."""
