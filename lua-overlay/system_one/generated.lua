@@ -123,7 +123,102 @@ return require("cjson").decode([==[
     "type": "boolean"
    },
    "pinning": {
-    "type": "boolean"
+    "anyOf": [
+     {
+      "type": "boolean"
+     },
+     {
+      "const": "strict",
+      "type": "string"
+     }
+    ]
+   },
+   "affinity": {
+    "enum": [
+     "turn",
+     "agents",
+     "conversation"
+    ],
+    "type": "string"
+   },
+   "first_token_timeout": {
+    "maximum": 600000,
+    "minimum": 1,
+    "type": "integer"
+   },
+   "cooldown": {
+    "maximum": 3600,
+    "minimum": 0,
+    "type": "integer"
+   },
+   "rules": {
+    "items": {
+     "additionalProperties": false,
+     "properties": {
+      "name": {
+       "maxLength": 100,
+       "minLength": 1,
+       "type": "string"
+      },
+      "when": {
+       "additionalProperties": false,
+       "properties": {
+        "variable": {
+         "pattern": "^[A-Za-z_][A-Za-z0-9_.-]*$",
+         "type": "string"
+        },
+        "equals": {
+         "maxLength": 1000,
+         "minLength": 1,
+         "type": "string"
+        },
+        "text": {
+         "maxLength": 4096,
+         "minLength": 1,
+         "type": "string"
+        },
+        "side_call": {
+         "type": "boolean"
+        },
+        "min_tokens": {
+         "minimum": 1,
+         "type": "integer"
+        },
+        "has_tools": {
+         "type": "boolean"
+        },
+        "has_images": {
+         "type": "boolean"
+        }
+       },
+       "type": "object"
+      },
+      "only": {
+       "items": {
+        "maxLength": 100,
+        "minLength": 1,
+        "type": "string"
+       },
+       "minItems": 1,
+       "type": "array"
+      },
+      "prefer": {
+       "maxLength": 100,
+       "minLength": 1,
+       "type": "string"
+      },
+      "private": {
+       "type": "boolean"
+      }
+     },
+     "required": [
+      "name",
+      "when"
+     ],
+     "type": "object"
+    },
+    "maxItems": 64,
+    "type": "array"
    },
    "feedback": {
     "type": "boolean"
@@ -139,6 +234,9 @@ return require("cjson").decode([==[
     "type": "integer"
    },
    "include_system": {
+    "type": "boolean"
+   },
+   "include_assistant": {
     "type": "boolean"
    },
    "ignore_tags": {
@@ -445,6 +543,10 @@ return require("cjson").decode([==[
       "minimum": 1,
       "type": "integer"
      },
+     "max_output_tokens": {
+      "minimum": 1,
+      "type": "integer"
+     },
      "vision": {
       "type": "boolean"
      },
@@ -464,12 +566,56 @@ return require("cjson").decode([==[
      "output": {
       "minimum": 0,
       "type": "number"
+     },
+     "cached_input": {
+      "minimum": 0,
+      "type": "number"
+     },
+     "cache_write": {
+      "minimum": 0,
+      "type": "number"
      }
     },
     "required": [
      "input",
      "output"
     ],
+    "type": "object"
+   },
+   "aliases": {
+    "items": {
+     "maxLength": 100,
+     "minLength": 1,
+     "type": "string"
+    },
+    "maxItems": 64,
+    "type": "array"
+   },
+   "parameters": {
+    "additionalProperties": false,
+    "properties": {
+     "drop": {
+      "items": {
+       "maxLength": 100,
+       "minLength": 1,
+       "type": "string"
+      },
+      "maxItems": 64,
+      "type": "array"
+     },
+     "rename": {
+      "additionalProperties": {
+       "maxLength": 100,
+       "minLength": 1,
+       "type": "string"
+      },
+      "propertyNames": {
+       "maxLength": 100,
+       "minLength": 1
+      },
+      "type": "object"
+     }
+    },
     "type": "object"
    }
   },

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
 PLAN_VERSION = 1
 
@@ -16,6 +16,12 @@ PICKED_HEADER = "X-AI-System-One-Picked-Instance"
 PROBABILITIES_HEADER = "X-AI-System-One-Probabilities"
 REASON_HEADER = "X-AI-System-One-Reason"
 DECISION_HEADER = "X-AI-System-One-Decision-Id"
+RULES_HEADER = "X-AI-System-One-Rules"
+
+# The request headers in which clients name their session. The first one that is present counts.
+SESSION_HEADERS = ("x-claude-code-session-id", "session-id", "session_id", "x-session-affinity")
+MAX_SESSION_CHARS = 256
+MAX_STATE_IDS = 32  # in one outcome
 
 
 class Reason(StrEnum):
@@ -24,6 +30,10 @@ class Reason(StrEnum):
     RANKED = "ranked"
     DEGRADED = "degraded"
     BELOW_THRESHOLD = "below_threshold"
+    BEST_DROPPED = "best_dropped"
+    RULE = "rule"
+    AFFINITY = "affinity"
+    SEALED_STATE = "sealed_state"
     STICKY = "sticky"
     PREVIOUS_RESPONSE = "previous_response"
     PINNED = "pinned"
@@ -34,6 +44,7 @@ class Reason(StrEnum):
     BREAKER_OPEN = "breaker_open"
     OVERLOADED = "overloaded"
     RUNNER_UNAVAILABLE = "runner_unavailable"
+    ROUTER_ERROR = "router_error"
     REFUSED = "refused"
 
 
@@ -44,6 +55,7 @@ FAIL_OPEN = frozenset(
         Reason.BREAKER_OPEN,
         Reason.OVERLOADED,
         Reason.RUNNER_UNAVAILABLE,
+        Reason.ROUTER_ERROR,
     }
 )
 
@@ -73,6 +85,14 @@ class Request:
     """The value of the route's `tier_variable`."""
     omitted: int = 0
     """Bytes of text, not of base64, that the gateway cut out of an oversized body."""
+    is_cut: bool = False
+    """The gateway left something out of `body`, be it only base64."""
+    session: str = field(default="", repr=False)
+    """The value of the first of SESSION_HEADERS that the client sent."""
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Those that the route's rules name. A repeated header's values are joined by commas."""
+    inserted: Sequence[str] = field(default=(), repr=False)
+    """The first 200 characters of each text that another plugin of the gateway put in `body`."""
 
 
 @dataclass(slots=True)
@@ -91,12 +111,24 @@ class Plan:
     """For the response. With `debugging` the gateway adds PICKED_HEADER itself."""
     ticket: str = ""
     """Opaque ASCII that the gateway returns in the outcome, to any process of the router."""
+    holders: tuple[str, ...] = ()
+    """The instances of the plan that have served this conversation, the latest first.
+
+    After a 400, the first of them that is still untried is tried next.
+    """
+    is_sealed: bool = False
+    """The body has sealed blocks. An attempt on an instance that is no holder leaves them out."""
+    foreign: str = ""
+    """How the sealed value of the last block ends that even a holder cannot read.
+
+    An attempt on a holder leaves out that block and the sealed blocks before it.
+    """
 
 
 class Attempt(NamedTuple):
     instance: str
     status: int
-    """502 or 504 where the instance never answered."""
+    """502 or 504 where the instance never answered, or where its 200 was no answer."""
 
 
 @dataclass(slots=True)
@@ -112,8 +144,19 @@ class Outcome:
     """From the start of the last attempt to the first byte of its body."""
     duration_ms: float | None = None
     input_tokens: int | None = None
+    """All of them, whether or not the provider's cache had them."""
     output_tokens: int | None = None
     response_id: str | None = None
+    cached_tokens: int | None = None
+    """The input tokens that were read from the provider's cache."""
+    cache_write_tokens: int | None = None
+    """The input tokens that were written to it."""
+    state_ids: tuple[str, ...] = ()
+    """The ids by which a later request can name state that the instance holds.
+
+    They are those of a Responses answer's output items and `conversation`, and of an Anthropic
+    answer's `container` and `thread`.
+    """
 
 
 def header_name(instance: str) -> str:

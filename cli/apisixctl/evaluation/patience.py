@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from apisix_system_one.plan import Reason
 from apisix_system_one.rankers.base import RankerError
-from apisix_system_one.rankers.hybrid import Hybrid
-from apisix_system_one.rankers.pool import RankerPool
+from apisix_system_one.rankers.pool import RankerPool, build
 
 from ..console import say
 
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 
     from apisix_system_one.rankers.base import Ranker, Ranking
     from apisix_system_one.rankers.grouping import Grouping
+    from apisix_system_one.rankers.table import Kind
     from apisix_system_one.route.router_conf import RouterConf
 
 T = TypeVar("T")
@@ -99,15 +99,11 @@ class PatientPool(RankerPool):
 
     _asker: Ranker | None = None
 
-    def ranker(self, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker:
-        options = conf.system_one_opts
-        seconds = options.timeout / 1000
-        parts: list[Ranker] = []
-        if options.embeddings is not None:
-            embeddings = self._embeddings(options.embeddings, grouping, options.ssl_verify)
-            parts.append(_Patient(embeddings, seconds))
-        if options.endpoint is not None:
-            if self._asker is None:
-                self._asker = _Patient(self._system_one(options.endpoint, conf, grouping), seconds)
-            parts.append(self._asker)
-        return Hybrid(parts[0], parts[1], options.hybrid_threshold) if parts[1:] else parts[0]
+    def part(self, kind: Kind, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker:
+        if kind.name == "system_one" and self._asker is not None:
+            return self._asker
+        seconds = conf.system_one_opts.timeout / 1000
+        ranker = _Patient(build(kind, conf, grouping, self.client), seconds)
+        if kind.name == "system_one":
+            self._asker = ranker
+        return ranker

@@ -47,6 +47,32 @@ class Conversation:
     max_tokens: int | None = None
     input_tokens: int = 0
     """An estimate that errs high; 0 unless it was asked for."""
+    answers: int = 1
+    """How many answers the request asks for, as `n` does. Each may use all of `max_tokens`."""
+    everything: bytes = field(default=b"", repr=False)
+    """All decoded text of the whole request, in UTF-8. Empty unless a rule has `text`."""
+    with_context: str = field(default="", repr=False)
+    """For a local ranker, what to rank if `text` alone says little. Empty if nothing would help."""
+    earlier_turn: str = field(default="", repr=False)
+    """What `turn` was during the human turn before this one. Empty in the first turn."""
+    earlier_tool_call: str | None = None
+    """What `tool_call` was at the end of that turn."""
+    subject: str = field(default="", repr=False)
+    """Stands for the first human turn that is more than a greeting. Empty until there is one."""
+    session: str = field(default="", repr=False)
+    """The client's own name for the session, from a header or else from the body."""
+    is_agent: bool = False
+    """It has tools, or comes from an agent that describes its tools in text."""
+    is_side_call: bool = False
+    """It is a client's own request for a title, tags or suggestions."""
+    seal: str = ""
+    """The last 32 characters of the last sealed value whose block can be left out."""
+    state_ids: tuple[str, ...] = ()
+    """Up to four ids of state that one instance holds or sealed, the most telling first."""
+    is_bound: bool = False
+    """It names state that cannot be left out, such as a container or a compacted history."""
+    has_hidden_history: bool = False
+    """Some of its text is at the provider, as with `previous_response_id` or `item_reference`."""
 
 
 def read_conversation(request: Request, options: Options, *, count_tokens: bool) -> Conversation:

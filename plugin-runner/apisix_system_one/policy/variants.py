@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..rankers.table import KINDS, kinds_of
 from .draw import uniform
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 DEFAULT = "default"  # the route's own policy
 
-_RANKER = ("endpoint", "model", "auth", "embeddings")
+_RANKER = [field for kind in KINDS for field in kind.fields]
 _SETTINGS = (
     "model",
     "instructions",
@@ -28,7 +29,7 @@ _SETTINGS = (
 def variant_conf(conf: RouterConf, variant: Variant) -> RouterConf:
     """The route as the variant has it. Tiers and capabilities are never a variant's to change."""
     changes = {name: value for name in _SETTINGS if (value := getattr(variant, name)) is not None}
-    if variant.endpoint is not None or variant.embeddings is not None:
+    if kinds_of(variant):
         # All or nothing, so that the route's key cannot go to the variant's endpoint.
         changes |= {name: getattr(variant, name) for name in _RANKER}
     instances = [

@@ -34,7 +34,9 @@ class Ranking:
     """What the provider billed for this ranking."""
     cached: bool = False
     degraded: bool = False
-    """The embeddings were unsure, and stand in for System One because it failed."""
+    """A quicker, less sure ranking stands in for one that failed or would have been late."""
+    says_little: bool = False
+    """The text alone names no subject or task, so it may lean on earlier turns."""
 
 
 class RankerError(Exception):

@@ -8,102 +8,92 @@ from __future__ import annotations
 import logging
 from dataclasses import dataclass
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol
 
 import orjson
 from cachetools import LRUCache
 
-from . import system_one
 from .breaker import Breaker
 from .cache import Cached, RankingStore
-from .http import JsonEndpoint
 from .hybrid import Hybrid
+from .table import kinds_of
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Sequence
+
+    from prometheus_client import Counter, Gauge
 
     from ..network.http_client import Client
-    from ..route.options import Embeddings
     from ..route.router_conf import RouterConf
-    from ..runtime.metrics import Metrics
     from .base import Ranker, RankerError, Ranking
     from .grouping import Grouping
+    from .table import Kind
 
 log = logging.getLogger(__name__)
 
 _KEPT = 128
 
 
+class Meters(Protocol):
+    """The metrics that the pool writes to."""
+
+    breaker_open: Gauge
+    ranker_tokens: Counter
+
+
+def build(kind: Kind, conf: RouterConf, grouping: Grouping, client: Client) -> Ranker:
+    """One kind's bare ranker, with no cache, breaker or deadline."""
+    module = import_module(f".{kind.module}", __package__)  # a route loads only what it uses
+    ranker: Ranker = module.build(conf.system_one_opts, grouping, client)
+    return ranker
+
+
+def combined(parts: Sequence[Ranker], sure: float) -> Ranker:
+    """Each is asked in turn, until one is sure."""
+    return Hybrid(parts[0], combined(parts[1:], sure), sure) if parts[1:] else parts[0]
+
+
 class RankerPool:
-    def __init__(self, client: Client, metrics: Metrics, cache_size: int) -> None:
-        self._client = client
+    def __init__(self, client: Client, metrics: Meters, cache_size: int) -> None:
+        self.client = client
         self._metrics = metrics
         self._store = RankingStore(cache_size)
         self._breakers: LRUCache[bytes, Breaker] = LRUCache(_KEPT)
 
     def ranker(self, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker:
         options = conf.system_one_opts
+        parts = [self.part(kind, conf, variant, grouping) for kind in kinds_of(options)]
+        return combined(parts, options.hybrid_threshold)
 
-        def part(kind: str, inputs: set[str], shown: Any, build: Callable[[], Ranker]) -> Ranker:
-            identity = conf.route, kind, options.model_dump(include={"ssl_verify", *inputs}), shown
-            key = blake2b(orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)).digest()
-            if key not in self._breakers:
-                watch = _Watch(self._metrics, conf.route, variant, kind)
-                self._breakers[key] = Breaker(build(), watch)
-            breaker = self._breakers[key]
-            return Cached(breaker, self._store, key, ttl) if (ttl := options.cache_ttl) else breaker
+    def local_ranker(self, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker | None:
+        """The part of `ranker` from which no text leaves the process, if there is one."""
+        options = conf.system_one_opts
+        local = (kind for kind in kinds_of(options) if kind.is_local(options))
+        return next((self.part(kind, conf, variant, grouping) for kind in local), None)
 
-        parts = []
-        if (embeddings := options.embeddings) is not None:
-            parts.append(
-                part(
-                    "embeddings",
-                    {"embeddings"},
-                    grouping.flat_options(),
-                    lambda: self._embeddings(embeddings, grouping, options.ssl_verify),
-                )
-            )
-        if (url := options.endpoint) is not None:
-            parts.append(
-                part(
-                    "system_one",
-                    {"endpoint", "model", "auth", "instructions"},
-                    grouping.branches,
-                    lambda: self._system_one(url, conf, grouping),
-                )
-            )
-        return Hybrid(parts[0], parts[1], options.hybrid_threshold) if parts[1:] else parts[0]
+    def part(self, kind: Kind, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker:
+        """One kind's ranker, behind its breaker and the cache."""
+        options = conf.system_one_opts
+        inputs = options.model_dump(include={"ssl_verify", *kind.fields, *kind.wording})
+        identity = conf.route, kind.name, inputs, grouping.branches
+        key = blake2b(orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)).digest()
+        if key not in self._breakers:
+            watch = _Watch(self._metrics, conf.route, variant, kind.name)
+            self._breakers[key] = Breaker(build(kind, conf, grouping, self.client), watch)
+        breaker = self._breakers[key]
+        return Cached(breaker, self._store, key, ttl) if (ttl := options.cache_ttl) else breaker
 
     def close(self) -> None:
         for flight in list(self._store.flights.values()):
             flight.cancel()
-
-    def _embeddings(self, conf: Embeddings, grouping: Grouping, ssl_verify: bool) -> Ranker:
-        from .embeddings import EmbeddingRanker  # a System One route need not load it
-
-        verify = ssl_verify if conf.ssl_verify is None else conf.ssl_verify
-        return EmbeddingRanker(conf, grouping.flat_options(), self._client, ssl_verify=verify)
-
-    def _system_one(self, url: str, conf: RouterConf, grouping: Grouping) -> Ranker:
-        options = conf.system_one_opts
-        endpoint = JsonEndpoint(
-            self._client,
-            url,
-            options.auth,
-            default_path=system_one.DEFAULT_PATH,
-            ssl_verify=options.ssl_verify,
-            max_bytes=system_one.MAX_REPLY_BYTES,
-        )
-        return system_one.SystemOneRanker(
-            endpoint, options.model or "", options.instructions, grouping.branches
-        )
 
 
 @dataclass
 class _Watch:
     """Tells the metrics and the log what one breaker sees."""
 
-    metrics: Metrics
+    metrics: Meters
     route: str
     variant: str
     kind: str

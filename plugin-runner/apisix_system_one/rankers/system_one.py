@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from .base import RankerError, Ranking
+from .http import JsonEndpoint
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from ..network.http_client import Client
+    from ..route.options import Options
     from .base import Option
-    from .grouping import Branch
-    from .http import JsonEndpoint
+    from .grouping import Branch, Grouping
 
 DEFAULT_PATH = "/v1/systemone"
 MAX_REPLY_BYTES = 1024 * 1024
@@ -24,6 +26,18 @@ DEFAULT_INSTRUCTIONS = (
 )
 
 _QUESTION = "instance"
+
+
+def build(options: Options, grouping: Grouping, client: Client) -> SystemOneRanker:
+    endpoint = JsonEndpoint(
+        client,
+        options.endpoint or "",
+        options.auth,
+        default_path=DEFAULT_PATH,
+        ssl_verify=options.ssl_verify,
+        max_bytes=MAX_REPLY_BYTES,
+    )
+    return SystemOneRanker(endpoint, options.model or "", options.instructions, grouping.branches)
 
 
 class SystemOneRanker:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 FieldPath = tuple[str | int, ...]
 
 Name = Annotated[str, Field(min_length=1, max_length=100)]
+Names = Annotated[list[Name], Field(min_length=1)]
+Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")]
 Description = Annotated[str, Field(min_length=1, max_length=4096)]
 Examples = Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=1, max_length=64)]
 Probability = Annotated[float, Field(ge=0, le=1)]

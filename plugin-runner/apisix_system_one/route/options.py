@@ -7,10 +7,11 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
-from .base import Description, Examples, FieldError, Model, Name, Probability, Url
+from ..rankers.table import kinds_of
+from .base import Description, Examples, FieldError, Model, Name, Names, Probability, Url, Variable
+from .rules import Rule
 
 Text = Annotated[str, Field(min_length=1)]
-Names = Annotated[list[Name], Field(min_length=1)]
 Cost = Annotated[float, Field(ge=0)]
 Milliseconds = Annotated[int, Field(ge=1, le=600_000)]
 
@@ -125,8 +126,15 @@ class Options(RankerOptions):
     ssl_verify: bool = True
     debugging: bool = False
     """Add the X-AI-System-One-* headers to responses."""
-    pinning: bool = False
-    """Let a client pick an instance by giving its name as `model`."""
+    pinning: bool | Literal["strict"] = False
+    """Let a client pick an instance by giving its name as `model`. `strict` serves no other."""
+    affinity: Literal["turn", "agents", "conversation"] = "turn"
+    """What stays on its instance: one turn, a conversation that has tools, or every one."""
+    first_token_timeout: Milliseconds | None = None
+    """Milliseconds after which a stream that has sent no token counts as failed."""
+    cooldown: Annotated[int, Field(ge=0, le=3600)] = 30
+    """Seconds for which an instance that keeps failing stands last. 0 turns that off."""
+    rules: Annotated[list[Rule], Field(max_length=64)] = Field(default=[])
     feedback: bool = False
     """Accept feedback on decisions at `/v1/feedback`."""
     cache_ttl: Annotated[int, Field(ge=0, le=86_400)] = 300
@@ -135,6 +143,8 @@ class Options(RankerOptions):
     """The most text that is ranked. A longer one keeps its start and its end."""
     include_system: bool = False
     """Rank the system text along with the question."""
+    include_assistant: bool = False
+    """Rank a bare "yes" with the end of what the assistant offered."""
     ignore_tags: Annotated[
         list[Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9_.:-]{0,63}$")]],
         Field(max_length=32),
@@ -150,7 +160,7 @@ class Options(RankerOptions):
     """Move instances down the plan while their time to first token is higher."""
     top_k: Annotated[int, Field(ge=1, le=255)] = 1
     """Draw the first pick among this many of the best."""
-    tier_variable: Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_.-]*$")] | None = None
+    tier_variable: Variable | None = None
     """The gateway variable that holds the caller's tier."""
     default_tier: Name | None = None
     """The tier of callers whose own is missing or unknown."""
@@ -159,7 +169,7 @@ class Options(RankerOptions):
 
     @model_validator(mode="after")
     def _has_a_ranker(self) -> Self:
-        if self.endpoint is None and self.embeddings is None:
+        if not kinds_of(self):
             raise FieldError((), "needs a ranker: set endpoint, embeddings or both")
         if self.endpoint is None and self.model is not None:
             raise FieldError(("model",), "needs endpoint; did you mean embeddings.model?")
@@ -174,6 +184,14 @@ class Options(RankerOptions):
                 raise FieldError((field,), "needs tiers")
         if self.tiers and self.default_tier not in self.tiers:
             raise FieldError(("default_tier",), f"names unknown tier {self.default_tier!r}")
+        return self
+
+    @model_validator(mode="after")
+    def _rules_have_their_own_names(self) -> Self:
+        names = [rule.name for rule in self.rules]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                raise FieldError(("rules", index, "name"), f"{name!r} is taken")
         return self
 
     @model_validator(mode="after")

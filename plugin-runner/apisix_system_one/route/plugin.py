@@ -89,7 +89,7 @@ class PluginConf(Model):
     fallback_http_statuses: (
         Annotated[list[Annotated[int, Field(ge=400, le=599)]], Field(min_length=1)] | None
     ) = None
-    """Further statuses after which the next instance is tried. APISIX 3.18 lacks it."""
+    """Further statuses after which the next instance is tried."""
     max_retries: Annotated[int, Field(ge=0)] | None = None
     retry_on_failure_within_ms: Positive | None = None
     timeout: Milliseconds = 30_000

@@ -19,6 +19,8 @@ CHAT = "openai-chat"
 RESPONSES = "openai-responses"
 MESSAGES = "anthropic-messages"
 
+AUTO = "auto"  # the `model` with which a client asks to be routed
+
 MAX_OPTIONS = 255  # in one System One question
 
 
@@ -27,6 +29,8 @@ class Capabilities(Model):
 
     context_window: Annotated[int, Field(ge=1)] | None = None
     """Tokens of request and output together."""
+    max_output_tokens: Annotated[int, Field(ge=1)] | None = None
+    """A larger output allowance is lowered to this."""
     vision: bool | None = None
     tools: bool | None = None
 
@@ -36,6 +40,17 @@ class Price(Model):
     """Per million input tokens."""
     output: Cost
     """Per million output tokens."""
+    cached_input: Cost | None = None
+    """Per million input tokens that are read from the provider's cache. Defaults to `input`."""
+    cache_write: Cost | None = None
+    """Per million input tokens that are written to the provider's cache. Defaults to `input`."""
+
+
+class Parameters(Model):
+    """Changes to the top-level fields that a client sends, made afresh for each attempt."""
+
+    drop: Annotated[list[Name], Field(max_length=64)] = Field(default=[])
+    rename: dict[Name, Name] = Field(default={})
 
 
 class Routable(Model):
@@ -52,6 +67,9 @@ class Routable(Model):
     """Its share among replicas, and in a `top_k` draw."""
     capabilities: Capabilities = Capabilities()
     price: Price | None = None
+    aliases: Annotated[list[Name], Field(max_length=64)] = Field(default=[])
+    """More names to pin it by. Replicas can share one."""
+    parameters: Parameters = Parameters()
 
 
 class RouterInstance(Routable):
@@ -86,6 +104,10 @@ def check_consistency(options: Options, instances: Sequence[Routable]) -> None:
         if not instance.description.strip():
             raise FieldError(("instances", index, "description"), "is blank")
         names.add(instance.name)
+    for index, instance in enumerate(instances):
+        for place, alias in enumerate(instance.aliases):
+            if alias == AUTO or (alias in names and alias != instance.name):
+                raise FieldError(("instances", index, "aliases", place), f"{alias!r} is taken")
     for path, name in _references(options):
         if name not in names:
             message = f"names unknown instance {name!r}{did_you_mean(name, names)}"
@@ -101,6 +123,11 @@ def _references(options: Options) -> Iterator[tuple[FieldPath, str]]:
         for key, holder in holders.items():
             for index, name in enumerate(holder.instances):
                 yield (field, key, "instances", index), name
+    for index, rule in enumerate(options.rules):
+        for place, name in enumerate(rule.only or ()):
+            yield ("rules", index, "only", place), name
+        if rule.prefer is not None:
+            yield ("rules", index, "prefer"), rule.prefer
     for index, variant in enumerate(options.variants):
         for field, named in (
             ("descriptions", variant.descriptions),

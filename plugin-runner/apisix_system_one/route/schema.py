@@ -109,7 +109,7 @@ def _without(schema: Schema, keywords: set[str]) -> Schema:
 
 
 def _as_written(schema: Schema) -> Schema:
-    if schema.get("type") in ("string", "number", "integer", "boolean"):
+    if schema.get("anyOf", [schema])[0].get("type") in ("string", "number", "integer", "boolean"):
         notes = {key: schema[key] for key in ("description", "default") if key in schema}
         return notes | {"anyOf": [_without(schema, set(notes)), _VARIABLE]}
     schema = _members(schema, _as_written)

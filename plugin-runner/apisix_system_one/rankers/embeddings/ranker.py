@@ -17,12 +17,20 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from ...network.http_client import Client
-    from ...route.options import Embeddings
+    from ...route.options import Embeddings, Options
     from ..base import Option
+    from ..grouping import Grouping
     from .encoder import Encoder
 
 FIRST_PAUSE_SECONDS = 2.0
 _LONGEST_PAUSE_SECONDS = 60.0
+
+
+def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRanker:
+    conf = options.embeddings
+    assert conf is not None
+    verify = options.ssl_verify if conf.ssl_verify is None else conf.ssl_verify
+    return EmbeddingRanker(conf, grouping.flat_options(), client, ssl_verify=verify)
 
 
 def open_encoder(conf: Embeddings, client: Client, ssl_verify: bool) -> Encoder:

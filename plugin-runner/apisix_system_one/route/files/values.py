@@ -89,7 +89,8 @@ class _Builder:
         if node.tag not in _TAGS:
             self._fault(path, "YAML tags are not supported; put text that starts with ! in quotes")
         if isinstance(node, yaml.ScalarNode):
-            return self._scalar(node, schema.get("type"), path)
+            choices = schema.get("anyOf", [schema])  # `pinning` is a boolean, or else a word
+            return self._scalar(node, choices[0].get("type"), path)
         if isinstance(node, yaml.SequenceNode):
             for index, item in enumerate(node.value):
                 self.document.lines[*path, index] = item.start_mark.line + 1

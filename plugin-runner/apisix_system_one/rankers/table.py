@@ -1,0 +1,57 @@
+"""The kinds of ranker. The pool, variants, the CLI and the encrypted fields all read this table.
+
+It imports nothing of the project, so that the route's model can read it too.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+class Kind(NamedTuple):
+    name: str
+    """In rankings, logs and metrics."""
+    title: str
+    """In sentences for the operator."""
+    module: str
+    """Below `rankers`. It has `build(options, grouping, client)`, which returns the ranker."""
+    fields: tuple[str, ...]
+    """Its fields of `system_one_opts`. The first one turns it on."""
+    secrets: tuple[str, ...] = ()
+    """The paths below `system_one_opts` that APISIX encrypts."""
+    wording: tuple[str, ...] = ()
+    """Further fields that it reads, and that a variant's own ranker inherits."""
+    is_local: Callable[[Any], bool] = lambda options: False
+    """Whether, with these options, no text leaves the process."""
+
+
+KINDS = (  # in the order in which a hybrid asks them
+    Kind(
+        "embeddings",
+        "embeddings",
+        "embeddings.ranker",
+        ("embeddings",),
+        secrets=("embeddings.auth.header", "embeddings.auth.query"),
+        is_local=lambda options: options.embeddings.provider == "local",
+    ),
+    Kind(
+        "system_one",
+        "System One",
+        "system_one",
+        ("endpoint", "model", "auth"),
+        secrets=("auth.header", "auth.query"),
+        wording=("instructions",),
+    ),
+)
+
+
+def kinds_of(options: object) -> list[Kind]:
+    """Those that a route's or a variant's options turn on."""
+    return [kind for kind in KINDS if getattr(options, kind.fields[0]) is not None]
+
+
+def has_local_model(options: object) -> bool:
+    return any(kind.is_local(options) for kind in kinds_of(options))
