@@ -5,9 +5,14 @@
 ai-proxy-multi:
   balancer: {algorithm: system_one}
   system_one_opts:
-    embeddings: {provider: local}   # runs on this machine; needs the extra `local`
+    embeddings: {provider: local}   # runs on this machine; install with the extra `local`
     threshold: 0.3                  # below this probability, the fallback answers
     fallback: general
+    affinity: agents                # an agent's session stays on one instance, and keeps its cache
+    rules:
+      - name: side-calls            # a chat UI's own requests for a title, tags or suggestions
+        when: {side_call: true}
+        prefer: quick
     debugging: true                 # response headers say who answered, and why
   fallback_strategy: [http_429, http_5xx]
   timeout: 300000                   # milliseconds that an instance may stay silent
