@@ -159,3 +159,7 @@ def _points_back(request: str) -> bool:
     if joined and _REQUEST.match(first) and _subject_words(first.split()):
         return False
     return _subject_words(before.split()) <= 2
+
+
+def is_greeting(text: str) -> bool:
+    return len(text) <= 20 and is_follow_up(text)

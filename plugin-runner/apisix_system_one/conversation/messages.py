@@ -1,7 +1,6 @@
-"""The shapes of chat completions, Responses and Anthropic messages, as one list of events.
+"""The bodies of chat completions, Responses and Anthropic messages, as one list of events.
 
-This is the only file that knows those shapes. Whatever has an unexpected type is passed over:
-judging a request is the instance's job.
+Whatever has an unexpected type is passed over: judging a request is the instance's job.
 """
 
 from __future__ import annotations
@@ -10,19 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..route.router_conf import RESPONSES
+from .shapes import BOUND, FILES, IMAGES, SEALED, SEALED_LISTS, TEXTS, TOOL_LISTS, TOOL_RESULTS
 
-_TEXT_BLOCKS = ("text", "input_text")
-_IMAGE_BLOCKS = ("image_url", "image", "input_image", "computer_screenshot")
-_FILE_BLOCKS = (
-    *("file", "input_file", "document", "image_generation_call"),
-    *("input_audio", "audio_url", "video_url"),
-)
-_SEALED_FIELDS = {
-    "reasoning": "encrypted_content",
-    "compaction": "encrypted_content",
-    "thinking": "signature",
-    "redacted_thinking": "data",
-}
+_DEEPEST = 6  # levels of blocks within blocks; the APIs have four
 
 
 class Event(NamedTuple):
@@ -41,37 +30,86 @@ class Messages:
     files: list[dict[str, Any]] = field(default_factory=list)
     """Blocks other than images whose bytes are not text."""
     sealed: list[tuple[dict[str, Any], str]] = field(default_factory=list)
-    """Blocks with a field that holds a model's earlier reasoning, encrypted, and its name."""
+    """Blocks with a field that only its issuer can read, and that field's name."""
+    replies: dict[int, str] = field(default_factory=dict)
+    """The assistant's last words, by the number of events that came before them."""
+    captions: set[int] = field(default_factory=set)
+    """The places in `events` of the texts that came with an image or a file."""
+    state_ids: list[str] = field(default_factory=list)
+    """The ids of items that an instance holds or sealed, oldest first."""
+    has_tools: bool = False
+    is_bound: bool = False
+    has_hidden_history: bool = False
 
 
 def read_messages(body: dict[str, Any], protocol: str) -> Messages:
     found = Messages()
     responses = protocol == RESPONSES
-    found.system += _texts(body.get("instructions" if responses else "system"), found)
+    if system := body.get("instructions" if responses else "system"):
+        found.system += _texts(system, found)
     items = body.get("input" if responses else "messages")
     if responses and isinstance(items, str):
         found.events.append(Event(items))
     elif isinstance(items, list):
         for item in items:
-            if isinstance(item, dict):
+            if not isinstance(item, dict):
+                continue
+            if item.get("role") is None or item.get("type") in TOOL_LISTS:
                 _read_item(item, found)
+            else:
+                _read_message(item, found)
+    if responses and isinstance(prompt := body.get("prompt"), dict):
+        variables = prompt.get("variables")
+        _note_blocks([*variables.values()] if isinstance(variables, dict) else [], found)
     return found
 
 
-def _read_item(item: dict[str, Any], found: Messages) -> None:
-    role, kind = item.get("role"), item.get("type")
+def _read_message(message: dict[str, Any], found: Messages) -> None:
+    role, content = message["role"], message.get("content")
     if role in ("tool", "function"):
-        _tool_result(item.get("tool_call_id"), item.get("content"), found)
-    elif isinstance(kind, str) and kind.endswith(("_call_output", "_approval_response")):
-        _tool_result(item.get("call_id"), item.get("output"), found)
-    elif role is None:
-        _note_media(item, found)
-    else:
-        texts = _texts(item.get("content"), found)
-        if role == "user" and texts:
-            found.events.append(Event("\n".join(texts)))
-        elif role in ("system", "developer"):
-            found.system += texts
+        _tool_result(message.get("tool_call_id"), content, found)
+        return
+    media = len(found.images) + len(found.files)
+    texts = _texts(content, found)
+    if role == "user" and texts:
+        if len(found.images) + len(found.files) > media:
+            found.captions.add(len(found.events))
+        found.events.append(Event("\n".join(texts)))
+    elif role in ("system", "developer"):
+        found.system += texts
+    elif role == "assistant":
+        _reply("\n".join(texts), found)
+        for name in SEALED_LISTS[1:]:
+            if name in message:
+                _note_blocks(message[name], found)
+        if message.get("audio"):  # the id of a spoken answer that the provider keeps
+            found.is_bound = found.has_hidden_history = True
+
+
+def _read_item(item: dict[str, Any], found: Messages) -> None:
+    """An item of the Responses API that is no message."""
+    name = item.get("id")
+    kind = item.get("type") or ("item_reference" if name else "")
+    if not isinstance(kind, str):
+        return
+    if kind in TOOL_LISTS and item.get("tools"):
+        found.has_tools = True
+    if kind.endswith(TOOL_RESULTS) and item.get("execution") != "server":
+        call = item.get("call_id") or item.get("approval_request_id") or name
+        _tool_result(call, item.get("output"), found)
+        return
+    if kind in ("reasoning", "item_reference") or kind.endswith(("_call", "_approval_request")):
+        _reply("", found)
+    if kind == "item_reference":
+        found.is_bound = found.has_hidden_history = True
+    if kind in ("item_reference", "compaction", "reasoning") and name and isinstance(name, str):
+        found.state_ids.append(name)
+    _note_block(item, found)
+
+
+def _reply(text: str, found: Messages) -> None:
+    if text or len(found.events) not in found.replies:
+        found.replies[len(found.events)] = text
 
 
 def _texts(content: Any, found: Messages) -> list[str]:
@@ -81,30 +119,56 @@ def _texts(content: Any, found: Messages) -> list[str]:
     texts = []
     for block in _blocks(content):
         kind, text = block.get("type", "text"), block.get("text")
-        if kind in _TEXT_BLOCKS and isinstance(text, str):
+        if kind in TEXTS and isinstance(text, str):
             texts.append(text)
         elif kind == "tool_result":
             _tool_result(block.get("tool_use_id"), block.get("content"), found)
         else:
-            _note_media(block, found)
+            _note_block(block, found)
     return texts
 
 
 def _tool_result(call: Any, content: Any, found: Messages) -> None:
     found.events.append(Event(tool_call=call if isinstance(call, str) else ""))
-    for block in _blocks(content):
-        _note_media(block, found)
+    if not isinstance(content, str):
+        _note_blocks(content, found)
 
 
-def _note_media(block: dict[str, Any], found: Messages) -> None:
+def _note_blocks(content: Any, found: Messages, depth: int = 0) -> None:
+    if depth < _DEEPEST:
+        for block in _blocks(content):
+            _note_block(block, found, depth)
+
+
+def _note_block(block: dict[str, Any], found: Messages, depth: int = 0) -> None:
     kind, source = block.get("type"), block.get("source")
-    is_plain_document = isinstance(source, dict) and source.get("type") in ("text", "content")
-    if kind in _IMAGE_BLOCKS:
+    if not isinstance(kind, str):
+        # The frames and the sound that a client read from a video have no type.
+        found.images += _blocks(block.get("frames"))
+        found.files += _blocks(block.get("audio"))
+    elif kind in IMAGES:
         found.images.append(block)
-    elif kind in _FILE_BLOCKS and not is_plain_document:
+    elif isinstance(source, dict) and source.get("type") in ("text", "content"):
+        _note_blocks(source.get("content"), found, depth + 1)
+    elif kind in FILES or block.get("file_type") in ("image", "pdf"):
         found.files.append(block)
-    elif isinstance(kind, str) and kind in _SEALED_FIELDS:
-        found.sealed.append((block, _SEALED_FIELDS[kind]))
+    elif kind in SEALED:
+        _note_sealed(block, SEALED[kind], found)
+    elif kind in BOUND:
+        found.is_bound |= any([_note_sealed(block, name, found) for name in BOUND[kind]])  # noqa: C419
+        found.has_hidden_history |= kind == "compaction"
+        _note_blocks(block.get("tool_changes"), found, depth + 1)
+    elif kind in ("tool_addition", "mcp_tool_listing"):
+        found.has_tools = True
+    else:
+        _note_blocks(block.get("content") or block.get("outputs"), found, depth + 1)
+
+
+def _note_sealed(block: dict[str, Any], name: str, found: Messages) -> bool:
+    value = block.get(name)
+    if is_sealed := isinstance(value, str) and value != "":
+        found.sealed.append((block, name))
+    return is_sealed
 
 
 def _blocks(content: Any) -> list[dict[str, Any]]:

@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from .follow_up import changes_subject, is_follow_up
+from ..plan import MAX_SESSION_CHARS
+from .everything import all_text
+from .follow_up import changes_subject, is_follow_up, is_greeting
 from .messages import Messages, read_messages
+from .payloads import drop_payloads
+from .shapes import ALLOWANCES, SEALED
 from .text import cut, human_text
 from .tokens import estimate_tokens
+from .turns import MARK, Turns
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterator
 
     from ..plan import Request
     from ..route.options import Options
-    from .messages import Event
 
 _BREAK = "\n\n"
 _LOOK_BACK = 20  # turns searched for the question that a run of follow-ups is about
 _GLIMPSE = 160  # characters of a turn that is only background
-_MARK = 200  # characters that identify a turn; its ends survive a gateway's cut
+_SEAL = 32  # characters at the end of a sealed value that identify it
+_STATE_IDS = 4
+_MOST = 2**53  # where a count is capped, so that it stays exact in any JSON
+
+_TOOL_FIELDS = ("tools", "functions", "mcp_servers")
+_ANSWER_FIELDS = ("n", "best_of")
+_RARE_FIELDS = frozenset(
+    ("prompt_cache_key", "metadata", "previous_response_id", "conversation", "thread", "container")
+).union(ALLOWANCES, _ANSWER_FIELDS)
+_SESSION = re.compile(r'(?:_session_|"session_id": ?")([\w-]{1,128})')
 
 
 class UnreadableBody(ValueError):
@@ -78,17 +92,29 @@ class Conversation:
 def read_conversation(request: Request, options: Options, *, count_tokens: bool) -> Conversation:
     body = _parse(request.body)
     messages = read_messages(body, request.protocol)
-    allowances = ("max_completion_tokens", "max_output_tokens", "max_tokens")
+    has_tools = messages.has_tools or any(map(body.get, _TOOL_FIELDS))
     conversation = Conversation(
-        previous_response=_string(body.get("previous_response_id")),
         model=_string(body.get("model")),
         has_images=bool(messages.images),
-        has_tools=bool(body.get("tools") or body.get("functions")),
-        max_tokens=next(filter(None, (_count(body.get(name)) for name in allowances)), None),
+        has_tools=has_tools,
+        is_agent=has_tools,
+        session=request.session,
     )
-    _read_turns(messages, options, conversation)
-    if count_tokens:
-        conversation.input_tokens = _count_tokens(request, body, messages)
+    if not _RARE_FIELDS.isdisjoint(body):
+        _read_fields(body, conversation)
+    if messages.sealed or messages.state_ids or messages.is_bound or messages.has_hidden_history:
+        _read_state(messages, conversation)
+    _read_turns(messages, Turns(messages, options, request.inserted), options, conversation)
+
+    searches = bool(options.rules) and any(rule.when.text for rule in options.rules)
+    if count_tokens or searches:
+        media = len(messages.images) + len(messages.files)
+        sealed = drop_payloads(messages) if media or messages.sealed else 0
+        if count_tokens:
+            text = _compact(body, request.body)
+            conversation.input_tokens = estimate_tokens(text, media, request.omitted, sealed)
+        if searches:
+            conversation.everything = all_text(body)
     return conversation
 
 
@@ -102,43 +128,59 @@ def _parse(raw: bytes) -> dict[str, Any]:
     return body
 
 
-def _read_turns(messages: Messages, options: Options, conversation: Conversation) -> None:
-    backwards = reversed(messages.events)
-    latest = ""
-    for event in backwards:
-        if event.tool_call is not None:
-            conversation.tool_call = event.tool_call
-        elif latest := human_text(event.text, options.ignore_tags, options.max_prompt_chars):
-            break
-    if not latest:
-        if conversation.previous_response is None:
-            conversation.turn = _wordless_turn(messages)
-        return
-    earlier = _human_turns(backwards, options)
-    previous = next(earlier, "")
-    first = next(_human_turns(messages.events, options)) if previous else latest
-    conversation.opening = cut(first, _MARK)
-    conversation.turn = "\0".join((conversation.opening, cut(previous, _MARK), cut(latest, _MARK)))
+def _read_fields(body: dict[str, Any], conversation: Conversation) -> None:
+    # An instance reads whichever of these fields it knows, so the largest counts.
+    conversation.max_tokens = _largest(body, ALLOWANCES)
+    conversation.answers = _largest(body, _ANSWER_FIELDS) or 1
+    conversation.session = conversation.session or _session(body)
+    conversation.previous_response = _string(body.get("previous_response_id"))
+    held = _id(body.get("conversation"), "id") or _id(body.get("thread"), "previous_message_id")
+    conversation.state_ids = tuple(filter(None, (held, _id(body.get("container"), "id"))))
+    conversation.is_bound = bool(conversation.state_ids)
+    conversation.has_hidden_history = bool(held or conversation.previous_response)
 
-    context = _context(previous, earlier) if previous and is_follow_up(latest) else []
+
+def _session(body: dict[str, Any]) -> str:
+    """Claude Code's `user_id` is JSON with a `session_id`, or ends in `_session_ID`."""
+    if key := _string(body.get("prompt_cache_key")):
+        return key[:MAX_SESSION_CHARS]
+    user = _id(body.get("metadata"), "user_id")
+    match = _SESSION.search(user) if user else None
+    return match[1] if match else ""
+
+
+def _read_state(messages: Messages, conversation: Conversation) -> None:
+    seals = (block[name] for block, name in reversed(messages.sealed) if block["type"] in SEALED)
+    conversation.seal = next(seals, "")[-_SEAL:]
+    newest = reversed(messages.state_ids)
+    conversation.state_ids = (*conversation.state_ids, *newest)[:_STATE_IDS]
+    conversation.is_bound |= messages.is_bound
+    conversation.has_hidden_history |= messages.has_hidden_history
+
+
+def _read_turns(
+    messages: Messages, turns: Turns, options: Options, conversation: Conversation
+) -> None:
+    turn = turns.at(len(messages.events))
+    conversation.tool_call = turn.tool_call
+    if turn.text or conversation.previous_response is None:
+        conversation.turn = turns.name(turn)
+    if not turn.text:
+        return
+    conversation.opening = cut(next(turns.forwards()) if turn.place else turn.text, MARK)
+    conversation.subject = cut(next(filterfalse(is_greeting, turns.forwards()), ""), MARK)
+    context = []
+    if turn.place:
+        if answered := turns.before(turn):
+            conversation.earlier_turn = turns.name(answered)
+            conversation.earlier_tool_call = answered.tool_call
+        earlier = turns.backwards(turn.place)
+        if (previous := next(earlier, "")) and is_follow_up(turn.text):
+            context = _context(previous, earlier)
     if options.include_system:
         system = human_text("\n".join(messages.system), (), options.max_prompt_chars)
         context = [system, *context] if system else context
-    conversation.text = _fit([*context, latest], options.max_prompt_chars)
-
-
-def _wordless_turn(messages: Messages) -> str:
-    """An agent may work from system text or an image alone. Its turn must still stay put."""
-    opening = messages.system[:1] + [event.text for event in messages.events[:1] if event.text]
-    if not opening and not messages.images:
-        return ""
-    return "\0".join(("", "wordless", *(cut(text, _MARK) for text in opening)))
-
-
-def _human_turns(events: Iterable[Event], options: Options) -> Iterator[str]:
-    for event in events:
-        if text := human_text(event.text, options.ignore_tags, options.max_prompt_chars):
-            yield text
+    conversation.text = _fit([*context, turn.text], options.max_prompt_chars)
 
 
 def _context(previous: str, earlier: Iterator[str]) -> list[str]:
@@ -170,22 +212,31 @@ def _fit(parts: list[str], limit: int) -> str:
     return _BREAK.join(parts)
 
 
-def _count_tokens(request: Request, body: dict[str, Any], messages: Messages) -> int:
-    """Count all of the request, tools and system text too. This empties `body`'s media blocks."""
-    media = messages.images + messages.files
-    for block in media:
-        block.clear()
-    sealed = sum(len(_string(block.pop(name, None)) or "") for block, name in messages.sealed)
+def _compact(body: dict[str, Any], raw: bytes) -> bytes:
+    """The same bytes however the client escaped or indented its JSON."""
     try:
-        text = orjson.dumps(body)  # the same however the client escaped or indented it
+        return orjson.dumps(body)
     except orjson.JSONEncodeError:  # orjson reads deeper nesting than it writes
-        text = request.body
-    return estimate_tokens(text, len(media), request.omitted, sealed)
+        return raw
 
 
 def _string(value: Any) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
-def _count(value: Any) -> int | None:
-    return int(value) if type(value) in (int, float) and 1 <= value < 2**64 else None
+def _id(value: Any, name: str) -> str | None:
+    """An id that is given bare, or as a field of an object."""
+    return _string(value.get(name) if isinstance(value, dict) else value)
+
+
+def _largest(body: dict[str, Any], names: tuple[str, ...]) -> int | None:
+    return max((_count(body[name]) for name in names if name in body), default=0) or None
+
+
+def _count(value: Any) -> int:
+    """Some servers take a number in quotes, so it must not count as none."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return 0
+    return int(min(number, _MOST)) if number >= 1 and value is not True else 0
