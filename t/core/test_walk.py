@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from apisix_system_one.gateways.shared.walk import may_retry, next_instance, offline_plan
+from apisix_system_one.gateways.shared.walk import Walk, may_retry, next_instance, offline_plan
 from apisix_system_one.plan import Plan, Reason
 from apisix_system_one.route.plugin import PluginConf
 from apisix_system_one.route.router_conf import RouterConf
@@ -44,3 +44,22 @@ def test_offline_plan(case):
     plan = offline_plan(conf, case["tier"], case["protocol"])
     assert ([*plan.instances], [*plan.reserves]) == (case["instances"], case["reserves"])
     assert plan.spill
+
+
+@cases("after")
+def test_after_a_failure(case):
+    instances = [
+        {"name": name, "description": "All.", "provider": "openai"}
+        | {"capabilities": {"context_window": case["windows"].get(name)}}
+        for name in "abrs"
+    ]
+    block = {"balancer": {"algorithm": "system_one"}, "system_one_opts": RANKER}
+    conf = PluginConf.model_validate(block | {"instances": instances} | case["conf"])
+    plan = Plan("", Reason.RANKED, ("a", "b"), ("r", "s"), holders=tuple(case["holders"]))
+    walk = Walk(plan, conf, lambda name: case["state"].get(name, "up"))
+    tried = [walk.first()]
+    while answer := case["answers"].get(tried[-1]):
+        if not (name := walk.after(tried[-1], answer[0], 5, *answer[1:])):
+            break
+        tried.append(name)
+    assert tried == case["tried"]

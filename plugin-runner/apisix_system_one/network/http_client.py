@@ -36,7 +36,9 @@ class ConnectionBroke(HttpError):
 
 
 class Client:
-    def __init__(self, *, idle_seconds: float = 50, idle_limit: int = 1000):
+    def __init__(
+        self, *, idle_seconds: float = 50, idle_limit: int = 1000, proxy: str | None = None
+    ):
         """It keeps up to `idle_limit` unused connections to each server."""
         self._idle_seconds = idle_seconds
         self._idle_limit = idle_limit

@@ -15,7 +15,9 @@ from ...network.retry_after import retry_after
 from ...plan import PICKED_HEADER, Attempt, Outcome, Reply, header_name
 from ...route.router_conf import CHAT
 from ..shared.answer import AnswerReader
-from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS
+from ..shared.errors import CLIENT_LEFT
+from ..shared.limits import CLIENT_TIMEOUT
+from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS, USER_AGENT
 from ..shared.walk import may_retry, next_instance
 
 if TYPE_CHECKING:
@@ -27,9 +29,6 @@ if TYPE_CHECKING:
     from .route import LiveRoute
 
 MAX_WHOLE_BYTES = 256 * 1024 * 1024  # of an answer that is no stream, unless the route says
-CLIENT_TIMEOUT = 60  # seconds for which a client may send nothing, or read nothing
-USER_AGENT = "apisix-system-one"  # unless the client has one; some providers insist
-CLIENT_LEFT = 499  # as nginx logs it
 
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 

@@ -4,39 +4,32 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import signal
 import socket
 import traceback
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
 from aiohttp import web
 
 from ...plan import Reply
-from ...rankers.base import RankerError
-from ...route.files import RouteFileError
 from ...runtime.services import open_services
-from ..shared.upstream import Unsupported
+from ..shared.loading import BadRoute, Follower, loading, until_stopped
 from .exchange import respond
 from .front import handle
 from .route import LiveRoute
 
 if TYPE_CHECKING:
     from collections.abc import AsyncIterator, Callable
-    from pathlib import Path
 
     from ...route.files import RouteObject
     from ...runtime.services import Services
     from ...runtime.settings import Settings
 
+__all__ = ["BadRoute", "Follower", "Gateway", "listen", "serving", "until_stopped"]
+
 log = logging.getLogger(__name__)
 
 BACKLOG = 2048
-POLL_SECONDS = 0.25
-
-
-class BadRoute(Exception):
-    """The route cannot be served. The message is whole, for the user."""
 
 
 class Gateway:
@@ -50,11 +43,9 @@ class Gateway:
 
     async def load(self, read: Callable[[], RouteObject]) -> None:
         """Serve the route that `read` returns, or raise BadRoute and change nothing."""
-        try:
+        with loading():
             route = LiveRoute(await asyncio.to_thread(read), self._services)
             await route.prepare()
-        except (RouteFileError, Unsupported, RankerError) as error:
-            raise BadRoute(str(error)) from None
         route.start(self._current)
         if self._current is not None:
             self._current.retire()
@@ -111,58 +102,3 @@ async def serving(
         finally:
             await runner.cleanup()
             gateway.route.retire()
-
-
-def until_stopped() -> asyncio.Future[None]:
-    """Done at the first SIGTERM or Ctrl-C from now on. A second one ends the process at once."""
-    loop = asyncio.get_running_loop()
-    stopped: asyncio.Future[None] = loop.create_future()
-    numbers = (signal.SIGTERM, signal.SIGINT)
-
-    def stop() -> None:
-        for number in numbers:
-            loop.remove_signal_handler(number)
-            signal.signal(number, signal.SIG_DFL)
-        log.info("stopping, once the requests in flight have ended")
-        stopped.set_result(None)
-
-    for number in numbers:
-        loop.add_signal_handler(number, stop)
-    return stopped
-
-
-class Follower:
-    """Reloads the route on SIGHUP, and when `path` changes. Make it before the first load."""
-
-    def __init__(self, path: Path | None, read: Callable[[], RouteObject]) -> None:
-        self._path = path
-        self._read = read
-        self._loaded = self._stamp()
-        self._hangup = asyncio.Event()
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, self._hangup.set)
-
-    async def follow(self, gateway: Gateway) -> None:
-        seen = self._loaded
-        while True:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._hangup.wait(), POLL_SECONDS)
-            before, seen = seen, self._stamp()
-            # A file that is still changing may be half written, and valid all the same.
-            if self._hangup.is_set() or before == seen != self._loaded:
-                self._hangup.clear()
-                self._loaded = seen
-                try:
-                    await gateway.load(self._read)
-                except BadRoute as error:
-                    log.error("keeping the old route: %s", error)
-                else:
-                    log.info("reloaded route %r", gateway.route.id)
-
-    def _stamp(self) -> tuple[int, ...] | None:
-        if self._path is None:
-            return None
-        try:
-            status = self._path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns

@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any
 
 from ...plan import Reply, header_name
 from ...route.files import RouteFileError
-from ..builtin.exchange import CLIENT_TIMEOUT, USER_AGENT
-from ..shared.upstream import Unsupported
+from ..shared.limits import CLIENT_TIMEOUT
+from ..shared.upstream import USER_AGENT, Unsupported
 from . import clusters, scripts
 from .contract import NAMESPACE, PROTOCOL_HEADER, RETRY_HEADER, ROUTE_HEADER
 from .route import EnvoyRoute

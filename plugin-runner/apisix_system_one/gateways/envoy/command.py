@@ -44,7 +44,7 @@ def command(file: Path, listen: tuple[str, int], route_id: str | None, settings:
     from ...route.files import choose_route, load_objects
     from ...runtime import logs
     from ...runtime.services import SetupError
-    from ..builtin.server import BadRoute
+    from ..shared.loading import BadRoute
     from ..shared.support import check_alone
     from .route import GATEWAY
 

@@ -14,9 +14,9 @@ from urllib.parse import unquote
 from ...network.retry_after import retry_after
 from ...plan import PICKED_HEADER, Attempt, Outcome, Reply, Request, header_name
 from ...route.router_conf import RESPONSES
-from ..builtin.exchange import CLIENT_LEFT
 from ..shared.answer import AnswerReader
 from ..shared.body import BadBody, Body
+from ..shared.errors import CLIENT_LEFT
 from ..shared.support import FEEDBACK, MODELS
 from ..shared.walk import next_instance
 from . import messages

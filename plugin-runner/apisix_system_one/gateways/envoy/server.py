@@ -16,7 +16,7 @@ from ...rankers.base import RankerError
 from ...route.files import RouteFileError
 from ...route.plugin import PluginConf
 from ...runtime.services import SetupError, open_services
-from ..builtin.server import BadRoute, until_stopped
+from ..shared.loading import BadRoute, until_stopped
 from ..shared.upstream import Unsupported
 from .exchange import Exchange
 from .live import LiveRoute

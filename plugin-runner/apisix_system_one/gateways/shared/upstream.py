@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from yarl import URL
 
 from ...route.router_conf import CHAT, MESSAGES, RESPONSES
+from .parameters import ceiling, lower, rename
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -20,6 +21,10 @@ if TYPE_CHECKING:
     from ...route.plugin import Instance
 
 CLIENT_PATHS = {CHAT: "/v1/chat/completions", RESPONSES: "/v1/responses", MESSAGES: "/v1/messages"}
+USER_AGENT = "apisix-system-one"  # for a client that sends none, since some providers need one
+
+# An endpoint that has a path serves one protocol, and the path's last part tells which.
+PATH_ENDS = {"completions": CHAT, "responses": RESPONSES, "messages": MESSAGES}
 
 # The only headers of a client that reach an instance. A list of what to hold back could not
 # know every name under which a credential travels.
@@ -74,12 +79,12 @@ _PROVIDERS = {
         "max_completion_tokens",
     ),
 }
-_PATH_ENDS = {"completions": CHAT, "responses": RESPONSES, "messages": MESSAGES}
+_SIGNING_PROVIDERS = {"vertex-ai": [CHAT], "bedrock": ["bedrock-converse"]}  # only on APISIX
 
 
 @dataclass(frozen=True)
 class BodyChanges:
-    """What an instance's configuration does to a request's body, in this order."""
+    """What an instance's configuration does to a request's body. `apply` gives the order."""
 
     assign: Mapping[str, Any]
     """Top-level fields that replace the client's: `options` and `llm_options`."""
@@ -88,14 +93,27 @@ class BodyChanges:
     force: bool
     """Whether `merge` wins over a value that is there."""
     remove: tuple[str, ...]
+    """The fields that the provider does not take."""
+    drop: tuple[str, ...] = ()
+    """`parameters.drop`. It removes the client's fields, not those that the route sets."""
+    rename: Mapping[str, str] = field(default_factory=dict)
+    ceiling: int | None = None
+    """The largest output allowance that the instance gets."""
 
     def apply(self, body: Mapping[str, Any]) -> dict[str, Any]:
         """A changed copy. `body` stays as it is, for the next attempt."""
-        changed = {**body, **self.assign}
+        changed = dict(body)
+        for name in self.drop:
+            changed.pop(name, None)
+        changed.update(self.assign)
         if self.merge:
             changed = _merged(changed, self.merge, self.force)
         for name in self.remove:
             changed.pop(name, None)
+        if self.rename:
+            rename(changed, self.rename)
+        if self.ceiling is not None:
+            lower(changed, self.ceiling)
         return changed
 
 
@@ -124,7 +142,7 @@ def targets(instance: Instance) -> dict[str, Target]:
         urls = {key: base.with_path(path, keep_query=True) for key, path in provider.paths.items()}
     else:
         end = base.path.rstrip("/").rpartition("/")[2]
-        urls = {_PATH_ENDS.get(end) or next(iter(provider.paths)): base}
+        urls = {PATH_ENDS.get(end) or next(iter(provider.paths)): base}
     query = {key: value for key, value in instance.auth.query.items() if key not in base.query}
     headers = {name.lower(): value for name, value in instance.auth.header.items()}
     for name, value in headers.items():
@@ -143,6 +161,16 @@ def targets(instance: Instance) -> dict[str, Target]:
 def protocols(instance: Instance) -> list[str]:
     """For `PluginConf.router_conf`. Raises Unsupported."""
     return list(targets(instance))
+
+
+def protocols_on_apisix(instance: Instance) -> list[str]:
+    """As `protocols`, for APISIX, which also converts Anthropic's messages to chat."""
+    provider = _PROVIDERS.get(instance.provider)
+    spoken = list(provider.paths) if provider else _SIGNING_PROVIDERS.get(instance.provider, [CHAT])
+    path = (instance.override.endpoint or "").partition("?")[0].partition("//")[2].partition("/")[2]
+    only = PATH_ENDS.get(path.rstrip("/").rpartition("/")[2])
+    converted = [MESSAGES] if MESSAGES not in spoken and CHAT in spoken else []
+    return [each for each in spoken if only in (None, each)] + converted * (only in (None, CHAT))
 
 
 def tier_header(options: Options) -> str | None:
@@ -185,7 +213,15 @@ def _changes(instance: Instance, provider: _Provider, protocol: str) -> BodyChan
         if (instance.provider, protocol) == ("openai", CHAT):
             remove.append("max_tokens")
     merge = override.request_body.get(protocol, {})
-    return BodyChanges(assign, merge, override.request_body_force_override, tuple(remove))
+    return BodyChanges(
+        assign,
+        merge,
+        override.request_body_force_override,
+        tuple(remove),
+        tuple(instance.parameters.drop),
+        instance.parameters.rename,
+        ceiling(instance),
+    )
 
 
 def _merged(body: Mapping[str, Any], patch: Mapping[str, Any], force: bool) -> dict[str, Any]:

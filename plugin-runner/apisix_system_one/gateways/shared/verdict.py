@@ -1,0 +1,158 @@
+"""What an instance's answer amounts to: output, a preamble, an error, or an input that is too long.
+
+The three protocols are told apart by their shapes. The Lua overlay gets generated copies of the
+tables, and `t/cases/answers.json` tests both languages.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import orjson
+
+Verdict = Literal["output", "preamble", "error"]
+
+# A stream's preamble is kept from the client until output comes, or one of these is passed.
+# With `first_token_timeout`, that takes the place of HOLD_SECONDS.
+HOLD_SECONDS = 10
+HOLD_BYTES = 1024 * 1024  # a Responses preamble repeats the request's instructions and tools
+
+ERROR_TYPES = ("error", "response.error", "response.failed")
+
+# Events that are never output. `message_stop` alone ends a stream that has said nothing.
+PREAMBLE_TYPES = (
+    "ping",
+    "keepalive",
+    "content_block_stop",
+    "message_stop",
+    "response.created",
+    "response.queued",
+    "response.in_progress",
+)
+
+# Events that are output only if the named field holds something. Any other type is output.
+CARRIERS = {
+    "message_start": "message",
+    "content_block_start": "content_block",
+    "content_block_delta": "delta",
+    "response.output_item.added": "item",
+    "response.content_part.added": "part",
+    "response.reasoning_summary_part.added": "part",
+    "response.output_text.delta": "delta",
+    "response.reasoning_text.delta": "delta",
+    "response.reasoning_summary_text.delta": "delta",
+}
+
+# The members of such a field, or of a chat choice's `delta`, that only describe it.
+LABELS = ("type", "id", "role", "status", "phase", "model", "usage", "index", "container")
+
+# A whole body that has something in one of these is an answer, whatever else it has.
+OUTPUT_FIELDS = ("choices", "output", "content")
+
+# An error whose `code`, `status` or `type` is one of these is the request's fault.
+CLIENT_FAULTS = (400, 413, 422, "400", "invalid_request_error", "invalid_prompt", "BadRequestError")
+
+OVERFLOW_STATUSES = (400, 413)
+OVERFLOW_BYTES = 4096  # of an error's body are searched, in lower case, for one of the wordings
+OVERFLOW_WORDINGS = (
+    "context_length_exceeded",  # OpenAI, Azure, Groq, Cerebras
+    "context length exceeded",
+    "maximum context length",  # OpenAI, Azure, vLLM, Mistral, DeepSeek, OpenRouter
+    "exceeds the context window",  # OpenAI's Responses
+    "input tokens exceed",  # OpenAI
+    "prompt is too long",  # Anthropic
+    "exceed context limit",  # Anthropic, with `max_tokens`
+    "request_too_large",  # Anthropic's 413
+    "input is too long",  # Bedrock
+    "exceeds the maximum number of tokens",  # Gemini
+    "input token count",  # Gemini on Vertex AI
+    "maximum model length",  # vLLM
+    "is too long and exceeds limit",  # vLLM
+    "model's context length",  # vLLM, SGLang, Together
+    "exceed_context_size",  # llama.cpp
+    "exceeds the available context size",
+    "larger than the max context size",
+    "exceeds the context length",  # Ollama
+    "prompt too long",
+    "longer than the context length",
+    "greater than the context length",  # LM Studio
+    "context length of only",
+    "exceeds the maximum allowed length",  # SGLang
+    "`inputs` tokens + `max_new_tokens`",  # Text Generation Inference
+    "`inputs` must have less than",
+    "maximum prompt length",  # xAI
+    "reduce the length of the messages",  # Groq
+    "request too large for model",
+    "too many tokens",  # Cohere
+    "exceeded model token limit",  # Moonshot
+    "context window exceeds limit",  # MiniMax
+    "range of input length should be",  # Alibaba Model Studio
+    "prompt token count of",  # GitHub Copilot
+    "contextwindowexceeded",  # LiteLLM
+    "context_window_exceeded",
+)
+
+
+def is_overflow(body: bytes) -> bool:
+    """Whether an error's body says that the input is too long for the model."""
+    text = body[:OVERFLOW_BYTES].decode("latin-1").lower()
+    return any(wording in text for wording in OVERFLOW_WORDINGS)
+
+
+def of_event(event: Any) -> Verdict:
+    """For the parsed data of one event. What is not known counts as output, and is not held."""
+    if not isinstance(event, dict):
+        return "output"
+    kind, choices = event.get("type"), event.get("choices")
+    if _is_error(event):
+        return "error"
+    if isinstance(choices, list):
+        verdicts = {_of_choice(choice) for choice in choices}
+        return "error" if "error" in verdicts else "output" if "output" in verdicts else "preamble"
+    if isinstance(kind, str) and kind in CARRIERS:
+        return "output" if _holds_something(event.get(CARRIERS[kind])) else "preamble"
+    return "preamble" if kind in PREAMBLE_TYPES or not event else "output"
+
+
+def of_whole(answer: Any) -> Verdict:
+    """For the parsed body of a 200 that is no stream; None stands for one that is not JSON."""
+    if not isinstance(answer, dict):
+        return "error"
+    has_failed = _is_error(answer) or answer.get("status") == "failed"
+    return "error" if has_failed and not any(map(answer.get, OUTPUT_FIELDS)) else "output"
+
+
+def error_of(answer: Any) -> Any:
+    """The part of an event or a body that describes its error."""
+    if not isinstance(answer, dict):
+        return answer
+    inner = answer.get("response")
+    return (inner if isinstance(inner, dict) else answer).get("error") or answer
+
+
+def status_of(error: Any) -> int:
+    """What an error inside a 200 is reported as. A 400 does not count against the instance."""
+    named = [error.get(key) for key in ("code", "status", "type")] if type(error) is dict else []
+    is_clients = any(each in CLIENT_FAULTS for each in named) or is_overflow(orjson.dumps(error))
+    return 400 if is_clients else 502
+
+
+def _is_error(answer: dict[str, Any]) -> bool:
+    return bool(
+        answer.get("error") or answer.get("type") in ERROR_TYPES or answer.get("object") == "error"
+    )
+
+
+def _of_choice(choice: Any) -> Verdict:
+    if not isinstance(choice, dict):
+        return "output"
+    if choice.get("finish_reason") == "error":
+        return "error"
+    has_output = choice.get("finish_reason") or choice.get("text")
+    return "output" if has_output or _holds_something(choice.get("delta")) else "preamble"
+
+
+def _holds_something(value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(member for name, member in value.items() if name not in LABELS)
+    return bool(value)
