@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from apisix_system_one.gateways.shared import upstream, verdict
+from apisix_system_one.gateways.shared import limits, upstream, verdict
 from apisix_system_one.gateways.shared.body import Body
+from apisix_system_one.plan import Plan, Reason
 from apisix_system_one.route.plugin import Instance
 from t.cases import merged
 
@@ -45,6 +46,21 @@ def test_parameters(case):
     body = Body(json.dumps(case["body"]).encode())
     assert json.loads(body.changed(changes)) == case["sent"]
     assert json.loads(body.changed(upstream.BodyChanges({}, {}, False, ()))) == case["body"]
+
+
+@cases("bodies", "sealed")
+def test_sealed_blocks(case):
+    plan = Plan("", Reason.RANKED, holders=case["holders"], is_sealed=True, foreign=case["foreign"])
+    body, nothing = Body(json.dumps(case["body"]).encode()), upstream.BodyChanges({}, {}, False, ())
+    assert json.loads(body.changed(nothing, plan, "a")) == case["sent"]
+    assert json.loads(body.changed(nothing)) == case["body"]
+
+
+@cases("bodies", "limits")
+def test_limits(case):
+    body = "".join(text * times for text, times in case["parts"]).encode()
+    messages = {None: None, "too_deep": limits.TOO_DEEP, "too_many": limits.TOO_MANY}
+    assert limits.excess(body) == messages[case["refused"]]
 
 
 @cases("answers", "events")

@@ -37,7 +37,7 @@ def test_urls_by_protocol(provider, endpoint, urls):
     ("provider", "protocol", "expected"),
     [
         ("openai", CHAT, {"model": "m", "max_completion_tokens": 5}),
-        ("openai", RESPONSES, {"model": "m", "max_tokens": 9, "max_output_tokens": 5}),
+        ("openai", RESPONSES, {"model": "m", "max_tokens": 5, "max_output_tokens": 5}),
         ("anthropic", MESSAGES, {"model": "m", "max_tokens": 5}),
         ("azure-openai", CHAT, {"max_tokens": 5}),
     ],

@@ -10,9 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from .limits import excess
+from .sealed import without_sealed
+
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from ...plan import Plan
     from .upstream import BodyChanges
 
 _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
@@ -24,19 +28,26 @@ _NULL = msgspec.Raw(b"null")
 class BadBody(Exception):
     """The message is for the client."""
 
+    kind = "invalid_json"
+    """Its row in the table of errors."""
+
+
+class TooComplex(BadBody):
+    kind = "too_complex"
+
 
 class Body:
     __slots__ = ("_fields",)
 
     def __init__(self, raw: bytes) -> None:
+        if message := excess(raw):
+            raise TooComplex(message)
         try:
             self._fields: dict[str, Any] = _split(raw)
         except msgspec.ValidationError:
             raise BadBody("The request body must be a JSON object.") from None
         except ValueError as error:
             raise BadBody(f"The request body is not valid JSON: {error}.") from None
-        except RecursionError:
-            raise BadBody("The request body is nested too deeply.") from None
 
     @property
     def streams(self) -> bool:
@@ -49,8 +60,16 @@ class Body:
         self._fields["stream_options"] = msgspec.Raw(b'{"include_usage":true}')
         return True
 
-    def changed(self, changes: BodyChanges) -> bytes:
-        fields = _opened(self._fields, changes.merge) if changes.merge else self._fields
+    def changed(self, changes: BodyChanges, plan: Plan | None = None, instance: str = "") -> bytes:
+        """The body for one attempt. `plan` tells which sealed blocks `instance` can read."""
+        fields = self._fields
+        if plan is not None and plan.is_sealed:
+            if instance not in plan.holders:
+                fields = without_sealed(fields)
+            elif plan.foreign:
+                fields = without_sealed(fields, plan.foreign)
+        if changes.merge:
+            fields = _opened(fields, changes.merge)
         return _join(changes.apply(fields))
 
 
@@ -58,6 +77,11 @@ def _opened(fields: Mapping[str, msgspec.Raw], patch: Mapping[str, Any]) -> dict
     """The fields, with those objects taken apart that the patch reaches into."""
     opened: dict[str, Any] = dict(fields)
     for name, inner in patch.items():
-        if isinstance(inner, dict) and name in fields and memoryview(fields[name])[0] == ord("{"):
-            opened[name] = _opened(_split(fields[name]), inner)
+        raw = fields.get(name)
+        if (
+            isinstance(inner, dict)
+            and isinstance(raw, msgspec.Raw)
+            and memoryview(raw)[0] == ord("{")
+        ):
+            opened[name] = _opened(_split(raw), inner)
     return opened

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from ...conversation.shapes import ALLOWANCES
+
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from ...route.plugin import Instance
 
-ALLOWANCES = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 MIN_THINKING_BUDGET = 1024  # Anthropic refuses a smaller one
 THINKING_SHARE = 0.75  # of a lowered allowance, so that there is room for the answer
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ...route.plugin import PLUGIN
-from .upstream import CLIENT_PATHS, Unsupported
+from .paths import COUNT_TOKENS, FEEDBACK, MODELS, Paths
+from .upstream import Unsupported
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator, Mapping
@@ -13,14 +14,10 @@ if TYPE_CHECKING:
     from ...route.files import RouteObject
     from ...route.plugin import PluginConf
 
-MODELS = "models"
-FEEDBACK = "feedback"
+__all__ = ["FEEDBACK", "MODELS", "check_alone", "check_supported", "endpoints"]
+
 BUILTIN = "the built-in gateway"  # Envoy refuses the same things, under its own name
 
-_ENDPOINTS = {path: protocol for protocol, path in CLIENT_PATHS.items()} | {
-    "/v1/models": MODELS,
-    "/v1/feedback": FEEDBACK,
-}
 _SERVED_FIELDS = {"id", "uri", "uris", "methods", "plugins", "status"}
 # These say nothing about a request, or only rank the route among others.
 _INERT_FIELDS = {"name", "desc", "labels", "create_time", "update_time", "priority"}
@@ -69,27 +66,9 @@ def _lacking(route: Mapping[str, Any], conf: PluginConf) -> Iterator[str]:
 
 
 def endpoints(route: Mapping[str, Any]) -> dict[str, str]:
-    """By path: a protocol, MODELS or FEEDBACK. As in APISIX, a path's end tells which."""
-    found: dict[str, str] = {}
-    for uri in route.get("uris") or [route.get("uri", "/*")]:
-        if "*" in uri[:-1] or "/:" in uri:
-            raise Unsupported(f"uri {uri}: only APISIX matches parameters in a path")
-        matched = _under(uri[:-1]) if uri.endswith("*") else {uri: _endpoint(uri)}
-        if not matched:
-            raise Unsupported(f"uri {uri}: covers none of {', '.join(_ENDPOINTS)}")
-        found.update(matched)
-    return found
-
-
-def _under(prefix: str) -> dict[str, str]:
-    """The known paths that a wildcard covers, below its own folder too."""
-    base = prefix.rpartition("/")[0].partition("/v1")[0]
-    paths = {base + end: endpoint for end, endpoint in _ENDPOINTS.items()}
-    return {path: endpoint for path, endpoint in paths.items() if path.startswith(prefix)}
-
-
-def _endpoint(path: str) -> str:
-    if path.endswith(("/embeddings", "/v1/completions")):
-        raise Unsupported(f"uri {path}: only APISIX speaks that protocol")
-    known = (endpoint for end, endpoint in _ENDPOINTS.items() if path.endswith(end))
-    return next(known, _ENDPOINTS["/v1/chat/completions"])
+    """By path: a protocol, MODELS or FEEDBACK. `Paths` has the rest of the API too."""
+    return {
+        path: each.kind
+        for path, each in Paths(route).served.items()
+        if each.kind != COUNT_TOKENS and "{id}" not in each.end and not each.tail
+    }
