@@ -12,7 +12,6 @@ from .control.options import (
     Connection,
     connection_options,
     dry_run_option,
-    force_option,
     selector_option,
 )
 from .inputs import Inputs, input_options
@@ -37,15 +36,22 @@ def _steps(
         raise click.UsageError("--prune needs --selector, such as -l team=search")
     if selector and not prune:
         raise click.UsageError("--selector says what --prune may delete, and needs it")
-    objects, admin = inputs.load(), Admin(connection)
-    found = steps.writes(admin, objects)
-    return admin, found + steps.prunes(admin, objects, selector) if prune else found
+    admin = Admin(connection)
+    objects = inputs.load(stock=admin.stock_fields)
+    found = steps.writes(admin, objects) + (steps.prunes(admin, objects, selector) if prune else [])
+    steps.find_overlaps(admin, found)
+    return admin, found
 
 
 @click.command("apply")
 @input_options
 @dry_run_option
-@force_option
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Overwrite objects that lack the label managed-by=apisixctl, and allow a route without"
+    " authentication on paths that another route guards.",
+)
 @_prune_option
 @selector_option
 @click.option("-y", "--yes", is_flag=True, help="On a terminal, prune without asking.")
@@ -64,7 +70,8 @@ def apply(
     """Create or update routes, services and plugin configs.
 
     FILES are files, folders, or - for stdin. Nothing is written unless every object is valid,
-    and an unchanged object is not written at all.
+    and an unchanged object is not written at all. A route without authentication is refused on
+    paths that another route guards.
 
     \b
     Example:
@@ -102,15 +109,18 @@ def diff(
 ) -> None:
     """Show what `apply` would change.
 
-    It prints nothing and exits with 0 if the server matches the files, and with 1 if not.
+    It exits with 0 if the server matches the files, and with 1 if not. Routes that overlap get a
+    warning on stderr.
 
     \b
     Example:
       apisixctl diff route.yaml
     """
-    from .control.display import show_diff
+    from .control.display import show_diff, warn
 
     _, steps = _steps(inputs, connection, prune, selector)
+    for step in steps:
+        warn(step)
     differing = [step for step in steps if step.changes]
     show_diff(differing, output, show_secrets=show_secrets)
     sys.exit(1 if differing else 0)

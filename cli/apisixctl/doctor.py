@@ -33,9 +33,10 @@ def command(
 ) -> None:
     """Find out why a route does not work, and what to do.
 
-    It checks the Admin API, APISIX's version, the overlay, the runner, and then the ranker and
-    each instance of FILES, or else of the server's system_one routes. Those get one short request
-    each, from this machine. It exits with 1 if a check fails.
+    It checks the Admin API, APISIX's version, the overlay and the runner. Then, for the routes of
+    FILES or else of the server, it checks authentication, overlaps with other routes, the ranker
+    and each instance. The last two get one short request each, from this machine. It exits with 1
+    if a check fails; a warning does not count.
 
     \b
     Example:
@@ -45,9 +46,10 @@ def command(
     from .control.admin import Admin
     from .control.diagnosis import diagnose
 
-    objects = inputs.load() if inputs.paths else None
+    admin = Admin(connection)
+    objects = inputs.load(stock=admin.stock_fields) if inputs.paths else None
     findings = []
-    for finding in diagnose(Admin(connection), objects, control, socket):
+    for finding in diagnose(admin, objects, control, socket):
         findings.append(finding)
         if output == "text":
             click.echo(plain(f"{finding.status:8}{finding.check}: {finding.detail}"))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     from apisix_system_one.route.files import RouteObject, Source
+    from apisix_system_one.route.files.checks import Stock
 
 SUFFIXES = (".yaml", ".yml", ".json", ".j2")
 
@@ -27,13 +28,13 @@ class Inputs:
     assignments: tuple[str, ...] = ()
     value_files: tuple[Path, ...] = ()
 
-    def load(self, *, expand: bool = True) -> list[RouteObject]:
+    def load(self, *, expand: bool = True, stock: Stock | None = None) -> list[RouteObject]:
         """Every object, checked. Warnings go to stderr."""
         from apisix_system_one.route.files import parse_objects
 
         if not self.paths:
             raise click.UsageError("give a file, a folder, or - for stdin")
-        objects = parse_objects(list(self._sources()), self._values(), expand=expand)
+        objects = parse_objects(list(self._sources()), self._values(), expand=expand, stock=stock)
         for warning in (text for each in objects if expand for text in each.warnings):
             say(f"warning: {warning}")
         return objects

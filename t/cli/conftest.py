@@ -61,6 +61,8 @@ def server(request):
         return
     real = Server(request.getfixturevalue("real_node").admin_url)
     yield real
+    for rule in real.call("GET", "global_rules")["list"]:
+        real.call("DELETE", f"global_rules/{rule['value']['id']}")
     for name in real.revisions():
         real.call("DELETE", f"{name}?force=true")
 

@@ -155,3 +155,38 @@ def test_a_failed_write_has_the_servers_words_and_stops_the_pruning(mock_server,
 def test_other_kinds_are_refused_by_name(mock_server, write):
     done = mock_server.ctl("apply", write("r.yaml", "routes: []\nconsumers: [{username: u}]"))
     assert (done.exit_code, "r.yaml:2: consumers" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("page", ["<html>Please sign in</html>", "", "{}", '{"status": "ok"}'])
+@pytest.mark.parametrize("method", ["PUT", "DELETE"])
+def test_only_apisixs_own_reply_counts_as_a_write(mock_server, mock_admin, write, method, page):
+    mock_server.ctl("apply", write("old.json", route("old")))
+    mock_admin.intercepts[method] = page
+    flags = ["--prune", "-l", "managed-by=apisixctl", "-o", "json"]
+    done = mock_server.ctl("apply", write("r.json", route()), *flags)
+    results = [each["result"] for each in json.loads(done.stdout)["objects"]]
+    assert results == {"PUT": ["failed", "skipped"], "DELETE": ["created", "failed"]}[method]
+    assert (done.exit_code, "proxy" in done.stdout) == (2, True)
+    assert "routes/old" in mock_server.revisions()
+
+
+def test_what_only_the_servers_schema_knows_is_accepted(mock_server, mock_admin, write):
+    newer = block() | {"hedge_ms": 5}
+    newer["instances"][0] |= {"provider": "novel", "override": {"region": "eu"}}
+    file = write("r.json", route(plugins={"ai-proxy-multi": newer}, weight=3))
+    refused = mock_server.ctl("apply", file)
+    assert (refused.exit_code, len(refused.stderr.splitlines())) == (2, 4)
+
+    instance = {"provider": {"enum": ["novel"]}, "override": {"properties": {"region": {}}}}
+    fields = {"hedge_ms": {}, "instances": {"items": {"properties": instance}}}
+    mock_admin.schemas["plugins/ai-proxy-multi"]["properties"] |= fields
+    mock_admin.schemas["route"]["properties"]["weight"] = {}
+    assert mock_server.ctl("apply", file).stdout == "routes/chat created\n"
+    stored = mock_server.call("GET", "routes/chat")["value"]
+    assert stored["plugins"]["ai-proxy-multi"].items() >= newer.items()
+    assert mock_server.ctl("diff", file).exit_code == 0
+    other = write("r.json", route(plugins={"ai-proxy-multi": newer}, weight=4))
+    assert "weight: 4" in mock_server.ctl("diff", other).stdout
+
+    typo = write("r.json", route(plugins={"ai-proxy-multi": newer | {"timeuot": 5}}))
+    assert mock_server.ctl("apply", typo).stderr.count("unknown field") == 1

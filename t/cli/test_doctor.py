@@ -7,6 +7,8 @@ import pytest
 from t.behaviour import routes
 from t.cli.conftest import Server
 
+NO_RUNNER = ["--socket", "none.sock"]
+
 
 @pytest.fixture
 def file(write, system_one, llms):
@@ -34,8 +36,10 @@ def test_a_healthy_stack_and_then_a_dead_runner(real_node, file):
     found = findings(server, *flags)
     assert list(found) == [
         *("Admin API", "APISIX version", "overlay", "runner's socket", "runner"),
+        "routes/r authentication",
         *("routes/r ranker System One", "routes/r instance a", "routes/r instance fb"),
     ]
+    assert found.pop("routes/r authentication")["status"] == "warning"
     assert {each["status"] for each in found.values()} == {"ok"}
 
     runner.process.kill()
@@ -58,3 +62,32 @@ def test_without_the_admin_api_the_rest_is_still_checked(mock_server, mock_admin
     found = findings(mock_server, file, "--socket", tmp_path / "none.sock")
     assert "Connection refused" in failures(found)["Admin API"]
     assert (found["overlay"]["status"], found["routes/r instance a"]["status"]) == ("skipped", "ok")
+
+
+def test_an_untested_version_is_a_warning(mock_server, mock_admin, file):
+    assert findings(mock_server, file, *NO_RUNNER)["APISIX version"]["status"] == "ok"
+    mock_admin.version = "3.99.0"
+    found = findings(mock_server, file, *NO_RUNNER)["APISIX version"]
+    assert (found["status"], "3.99.0 is untested" in found["detail"]) == ("warning", True)
+
+
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_refusal_that_every_prompt_gets_is_named(mock_server, file, system_one, status):
+    system_one.status = status
+    found = findings(mock_server, file, *NO_RUNNER)["routes/r ranker System One"]
+    assert (found["status"], str(status) in found["detail"]) == ("failed", True)
+    assert "Every prompt" in found["fix"]
+
+
+def test_open_doors_overlaps_and_routes_without_authentication(mock_server, file):
+    mock_server.ctl("apply", file)
+    mock_server.call("PUT", "routes/guarded", {"uri": "/v1/*", "plugins": {"key-auth": {}}})
+    mock_server.call("PUT", "routes/exact", {"uri": "/v1/messages", "priority": 1, "plugins": {}})
+    for files in ([], [file]):
+        found = findings(mock_server, *files, *NO_RUNNER)
+        about_access = {n: f["status"] for n, f in found.items() if "overlap" in n or "auth" in n}
+        assert about_access == {
+            "routes/r authentication": "warning",
+            "routes/r overlap with routes/guarded": "failed",
+            "routes/r overlap with routes/exact": "warning",
+        }

@@ -153,3 +153,13 @@ def test_version_and_completion():
     assert (
         subprocess.run(script("apisixctl"), env=env, capture_output=True).stdout == b"plain,apply\n"
     )
+
+
+def test_validate_says_that_bedrock_cannot_serve_the_paths(write):
+    plugin = block()
+    plugin["instances"][1]["provider"] = "bedrock"
+    done = apisixctl("validate", write("r.json", {"ai-proxy-multi": plugin}))
+    assert done.exit_code == 0
+    assert "instances[1].provider: a bedrock instance cannot serve" in done.stderr
+    converse = {"uri": "/model/converse", "plugins": {"ai-proxy-multi": plugin}}
+    assert apisixctl("validate", write("r.json", converse)).stderr == ""

@@ -29,7 +29,11 @@ def _with_defaults(value, schema):
 class MockAdmin(MockServer):
     def __init__(self):
         super().__init__()
-        self.store = {kind: {} for kind in ("routes", "services", "plugin_configs", "upstreams")}
+        kinds = ("routes", "services", "plugin_configs", "upstreams", "global_rules")
+        self.store = {kind: {} for kind in kinds}
+        self.schemas = copy.deepcopy(SCHEMAS)
+        self.intercepts = {}
+        """By method, the 200 body that a proxy sends without passing the call on."""
         self.version = "3.18.0"
         self.refuses = {}
         """The message with which a PUT of "kind/id" fails, though it was found valid."""
@@ -38,6 +42,8 @@ class MockAdmin(MockServer):
         self._revision = 0
 
     async def answer(self, request, received):
+        if received.method in self.intercepts:
+            return web.Response(text=self.intercepts[received.method])
         status, body = self._reply(received)
         return web.json_response(body, status=status, headers={"Server": f"APISIX/{self.version}"})
 
@@ -47,7 +53,8 @@ class MockAdmin(MockServer):
             return 401, {"error_msg": "failed to check token", "description": why}
         kind, _, id = received.path.removeprefix("/apisix/admin/").partition("/")
         if kind == "schema":
-            return (200, SCHEMAS[id]) if id in SCHEMAS else (400, {"error_msg": "not found schema"})
+            found = self.schemas.get(id)
+            return (200, found) if found else (400, {"error_msg": "not found schema"})
         if kind == "configs":
             [[value]] = received.json.values()
             errors = [{"error": fault} for fault in self._faults(value)]

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 import ssl
+from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlsplit
 
 import requests
+
+from apisix_system_one.route.schema import KINDS
 
 from ..console import Failure
 from ..masking import masked, scrubbed
@@ -82,10 +85,24 @@ class Admin:
                 return
 
     def put(self, kind: str, value: Value) -> None:
-        self._call("PUT", f"{kind}/{value['id']}", value)
+        self._write("PUT", f"{kind}/{value['id']}", "value", value)
 
     def delete(self, kind: str, id: str) -> None:
-        self._call("DELETE", f"{kind}/{id}")
+        self._write("DELETE", f"{kind}/{id}", "deleted")
+
+    def everything(self) -> dict[tuple[str, str], Value]:
+        """The objects of KINDS and the global rules, by kind and id."""
+        found = {(kind, str(value["id"])): value for kind in KINDS for value in self.list(kind)}
+        with suppress(Rejected, Unreachable):  # a proxy may expose only the kinds that we write
+            found |= {("global_rules", str(v["id"])): v for v in self.list("global_rules")}
+        return found
+
+    def stock_fields(self, name: str) -> Value:
+        """The schema of a kind of object or of a plugin. Empty if the server cannot be asked."""
+        try:
+            return self.object_schema(name) if name in KINDS else self.plugin_schema(name)
+        except Unreachable:
+            return {}
 
     def objection(self, kind: str, value: Value) -> str | None:
         """Why the server would reject the object. It writes nothing."""
@@ -121,6 +138,15 @@ class Admin:
             f"{self.name} does not answer as APISIX's Admin API does. Give the admin port (9180),"
             " not the gateway's. A standalone APISIX takes `render --for standalone` instead"
         )
+
+    def _write(self, method: str, path: str, proof: str, body: Value | None = None) -> None:
+        """Only a reply that names the object, as APISIX's does, shows that the write happened."""
+        reply = self._call(method, path, body)
+        if not (str(reply.get("key")).endswith(f"/{path}") and reply.get(proof)):
+            raise Unreachable(
+                f"{self.name} did not answer the {method} as APISIX does, so it may not have"
+                f" happened. Check that any proxy in front of the Admin API passes {method} on"
+            )
 
     def _call(self, method: str, path: str, body: Value | None = None) -> Value:
         response = self._send(method, path, body)

@@ -40,7 +40,8 @@ def changes(
 ) -> list[Change]:
     def own_fields(value: dict[str, Any]) -> dict[str, Any]:
         skipped = ("id", "plugins", "create_time", "update_time")
-        return {k: v for k, v in value.items() if k in FIELDS[kind] and k not in skipped}
+        known = FIELDS[kind].keys() | object_schema.get("properties", {}).keys()
+        return {k: v for k, v in value.items() if k in known and k not in skipped}
 
     found = list(_walk((), own_fields(live), own_fields(wanted), [object_schema, _ROUTE_DEFAULTS]))
     old, new = live.get("plugins") or {}, wanted.get("plugins") or {}

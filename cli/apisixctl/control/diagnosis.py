@@ -14,11 +14,13 @@ from apisix_system_one.gateways.apisix import wire
 from apisix_system_one.route.files import RouteObject
 from apisix_system_one.route.files.checks import plugin_conf, plugins_of
 from apisix_system_one.route.plugin import PLUGIN
-from apisix_system_one.route.schema import KINDS, overlay_schema
+from apisix_system_one.route.schema import overlay_schema
 
+from . import overlaps
 from .admin import Rejected, Unreachable
 from .finding import Finding
 from .probes import probe
+from .steps import OURS, has_labels
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from .admin import Admin
 
 LEAST_VERSION = (3, 18)
+TESTED_VERSIONS = ("3.18.0",)
 
 _START = "Start it: system-one-runner --listen {} --socket-group GROUP_OF_THE_WORKERS"
 _RUNNER_FIXES = {
@@ -41,15 +44,16 @@ def diagnose(
 ) -> Iterator[Finding]:
     live: list[RouteObject] = []
     unreadable: list[Finding] = []
+    stored: overlaps.Objects | None = None
     try:
-        for kind in KINDS:
-            for value in admin.list(kind):
-                conf = plugin_conf(plugins_of(value).get(PLUGIN))
-                if isinstance(conf, list):
-                    name = f"{kind}/{value['id']}"
-                    unreadable.append(Finding(name, "failed", str(conf[0]), "Correct and apply it"))
-                else:
-                    live.append(RouteObject(kind, str(value["id"]), value, conf))
+        stored = admin.everything()
+        for (kind, id), value in stored.items():
+            conf = plugin_conf(plugins_of(value).get(PLUGIN), admin.stock_fields)
+            if isinstance(conf, list):
+                fix = "Correct and apply it"
+                unreadable.append(Finding(f"{kind}/{id}", "failed", str(conf[0]), fix))
+            else:
+                live.append(RouteObject(kind, id, value, conf))
         yield Finding("Admin API", "ok", admin.name)
         yield _version(admin.version)
         yield _overlay(admin)
@@ -67,6 +71,8 @@ def diagnose(
 
     if objects is None:
         yield from unreadable
+    if stored is not None:
+        yield from _access(stored, objects)
     routes = [each for each in (live if objects is None else objects) if each.conf is not None]
     if not routes:
         yield Finding("ranker", "skipped", "no system_one route was found", "Name a route file")
@@ -74,12 +80,42 @@ def diagnose(
         yield from probe(route)
 
 
+def _access(stored: overlaps.Objects, objects: list[RouteObject] | None) -> Iterator[Finding]:
+    """Of the files' routes as they would stand on the server, or else of our stored ones."""
+    routes = overlaps.routes_of(stored | {(o.kind, o.id): o.value for o in objects or ()})
+    named = set(map(str, objects or ()))
+    for route in routes.values():
+        if objects is not None:
+            is_ours = not named.isdisjoint(route.parts)
+        else:
+            is_managed = has_labels(stored["routes", route.id], OURS)
+            is_ours = is_managed or "system_one_opts" in route.plugins.get(PLUGIN, ())
+        if not is_ours:
+            continue
+        check, fix = f"{route} authentication", "Add key-auth, or another authentication plugin"
+        if route.guard:
+            yield Finding(check, "ok", route.guard)
+        else:
+            yield Finding(check, "warning", "it has none, so anyone who reaches it can use it", fix)
+        for each in overlaps.overlaps(route, routes.values()):
+            check = f"{route} overlap with {each.other}"
+            if each.is_open_door:
+                yield Finding(check, "failed", str(each), fix)
+            else:
+                yield Finding(check, "warning", str(each), "Give one of them other paths or hosts")
+
+
 def _version(version: str | None) -> Finding:
     check = "APISIX version"
     if version is None:
         return Finding(check, "skipped", "the server does not tell it (enable_server_tokens)")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < LEAST_VERSION:
-        return Finding(check, "failed", f"{version} is too old", "Upgrade to 3.18 or later")
+        return Finding(
+            check, "failed", f"{version} is too old", f"Upgrade to {TESTED_VERSIONS[-1]}"
+        )
+    if version not in TESTED_VERSIONS:
+        detail = f"{version} is untested; the tests have run on {', '.join(TESTED_VERSIONS)}"
+        return Finding(check, "warning", detail, "Run `make test` with this APISIX on PATH")
     return Finding(check, "ok", version)
 
 

@@ -11,7 +11,7 @@ import click
 
 from apisix_system_one.route.base import Problem
 
-from ..console import plain, print_json
+from ..console import plain, print_json, say
 from ..documents import as_yaml
 from ..masking import masked
 from .compare import ABSENT
@@ -30,15 +30,27 @@ def show_results(steps: Iterable[Step], output: str, *, dry_run: bool) -> None:
     done = []
     for step in steps:
         done.append(step)
+        warn(step)
         if output == "text":
             line = f"{step} {step.result}{' (dry run)' * dry_run}"
             click.echo(plain(f"{line}: {step.message}" if step.message else line))
     if output == "json":
-        results = [_head(step) | {"message": step.message} for step in done]
+        results = [_head(step) | {"message": step.message, "warnings": _all(step)} for step in done]
         print_json({"dry_run": dry_run, "objects": results})
     if failed := sum(step.result == "failed" for step in done):
         click.echo(f"error: {failed} of {len(done)} objects failed", err=True)
         sys.exit(2)
+
+
+def warn(step: Step) -> None:
+    for warning in _all(step):
+        say(f"warning: {step}: {warning}")
+
+
+def _all(step: Step) -> list[str]:
+    """An open door is a warning too, unless it is why the step failed."""
+    is_told = step.opens is None or step.opens in (step.message or "")
+    return step.warnings if is_told else [str(step.opens), *step.warnings]
 
 
 def show_diff(steps: list[Step], output: str, *, show_secrets: bool) -> None:
@@ -52,7 +64,9 @@ def show_diff(steps: list[Step], output: str, *, show_secrets: bool) -> None:
 
     if output == "json":
         objects = [
-            _head(step) | {"changes": [{"field": _field(c)} | sides(c) for c in step.changes]}
+            _head(step)
+            | {"changes": [{"field": _field(c)} | sides(c) for c in step.changes]}
+            | {"warnings": _all(step)}
             for step in steps
         ]
         print_json({"objects": objects})

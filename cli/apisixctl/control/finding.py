@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 class Finding(NamedTuple):
     check: str
-    status: Literal["ok", "failed", "skipped"]
+    status: Literal["ok", "warning", "failed", "skipped"]
     detail: str
-    """For a failure, its cause."""
+    """For a warning or a failure, its cause."""
     fix: str | None = None

@@ -12,6 +12,7 @@ from apisix_system_one.gateways.shared import upstream
 from apisix_system_one.policy.variants import DEFAULT, variant_conf
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.rankers.grouping import group_instances
+from apisix_system_one.rankers.table import KINDS, kinds_of
 from apisix_system_one.route.files import RouteFileError, resolve_env
 from apisix_system_one.route.router_conf import RESPONSES
 from apisix_system_one.runtime.services import open_services
@@ -22,6 +23,7 @@ from .finding import Finding
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from apisix_system_one.rankers.table import Kind
     from apisix_system_one.route.files import RouteObject
     from apisix_system_one.route.plugin import Instance, PluginConf
     from apisix_system_one.route.router_conf import RouterConf
@@ -36,9 +38,13 @@ _FIXES = {
     402: "Add credit to the account",
     403: "Check that the key in `auth` may use this model",
     404: "Check the endpoint's path and the model's name",
-    422: "Check the model's name; some servers also take only 26 options, so use `groups`",
+    422: "Check the model's name, and the other options that it is sent",
     429: "Wait, or raise the account's rate limit",
 }
+_REFUSES_ALL_FIX = (
+    "Every prompt will get this. Check the model's name; some servers also take only 26 options,"
+    " so use `groups`"
+)
 _SERVER_FIX = "The provider has trouble; try again later"
 _NETWORK_FIX = "Check the endpoint, and that this machine may reach it"
 
@@ -55,8 +61,8 @@ def probe(route: RouteObject) -> list[Finding]:
 async def _probe(route: RouteObject, conf: PluginConf) -> list[Finding]:
     async with open_services(Settings()) as services:
         findings = [
-            await _ranker(f"{route} ranker {name}", each, services)
-            for name, each in _rankers(conf.router_conf(route.id))
+            await _ranker(f"{route} ranker {name}", kind, each, services)
+            for name, kind, each in _rankers(conf.router_conf(route.id))
         ]
     turns = asyncio.Semaphore(AT_ONCE)
     async with aiohttp.ClientSession() as session:
@@ -68,26 +74,20 @@ async def _probe(route: RouteObject, conf: PluginConf) -> list[Finding]:
         return findings + await asyncio.gather(*map(in_turn, conf.instances))
 
 
-def _rankers(conf: RouterConf) -> Iterator[tuple[str, RouterConf]]:
+def _rankers(conf: RouterConf) -> Iterator[tuple[str, Kind, RouterConf]]:
     """Each on its own, since a hybrid would hide one's failure."""
     policies = {"": conf} | {
         f" of variant {each.name}": variant_conf(conf, each)
         for each in conf.system_one_opts.variants
-        if each.endpoint or each.embeddings or each.model
+        if any(getattr(each, field) for kind in KINDS for field in kind.fields)
     }
     for suffix, policy in policies.items():
-        options = policy.system_one_opts
-        for name, own, other in (
-            ("System One", options.endpoint, "embeddings"),
-            ("embeddings", options.embeddings, "endpoint"),
-        ):
-            if own is not None:
-                alone = options.model_copy(update={other: None})
-                yield name + suffix, policy.model_copy(update={"system_one_opts": alone})
+        for kind in kinds_of(policy.system_one_opts):
+            yield kind.title + suffix, kind, policy
 
 
-async def _ranker(check: str, conf: RouterConf, services: Services) -> Finding:
-    ranker = services.rankers.ranker(conf, DEFAULT, group_instances(conf))
+async def _ranker(check: str, kind: Kind, conf: RouterConf, services: Services) -> Finding:
+    ranker = services.rankers.part(kind, conf, DEFAULT, group_instances(conf))
     clock = asyncio.get_running_loop().time
     try:
         await ranker.prepare()
@@ -97,8 +97,10 @@ async def _ranker(check: str, conf: RouterConf, services: Services) -> Finding:
         fix = _FIXES.get(error.status, _SERVER_FIX) if error.status else _NETWORK_FIX
         if error.reason == "ranker_timeout":
             fix = "Raise system_one_opts.timeout, or use a faster ranker"
-        elif (embeddings := conf.system_one_opts.embeddings) and embeddings.provider == "local":
-            fix = "Install the extra `local`, and check embeddings.model"
+        elif kind.is_local(conf.system_one_opts):
+            fix = "Check embeddings.model, and run `pip install '.[local]'` in a clone"
+        elif error.status in (400, 422):  # nothing is wrong with PROMPT
+            fix = _REFUSES_ALL_FIX
         return Finding(check, "failed", str(error), fix)
     return Finding(check, "ok", f"{ranking.model} ranked in {(clock() - started) * 1000:.0f} ms")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +14,10 @@ from ..schema import Schema, child, plugin_schema
 from .variables import is_reference
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
+
+    Stock = Callable[[str], Schema]
+    """A server's own schema for a kind of object or a plugin, which may be newer than ours."""
 
 ID = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 
@@ -52,13 +56,19 @@ FIELDS = {
 }
 _DESTINATIONS = {"plugins", "upstream", "upstream_id", "service_id", "script"}
 _TYPES = {"string": str, "object": dict, "array": list, "boolean": bool, "integer": int}
+_UNKNOWN = "Extra inputs are not permitted"
+_OTHER_ALGORITHMS = {("semantic_opts",), ("balancer", "key")}
 _LITERAL_REFERENCE = re.compile(r"\$(env|secret)://", re.IGNORECASE)
 
 
-def object_problems(kind: str, value: dict[str, Any]) -> Iterator[Problem]:
+def object_problems(
+    kind: str, value: dict[str, Any], stock: Stock | None = None
+) -> Iterator[Problem]:
     fields = FIELDS[kind]
     for name, member in value.items():
         if name not in fields:
+            if stock and name in stock(kind).get("properties", ()):
+                continue
             hint = did_you_mean(name, [*fields, PLUGIN])
             yield Problem(
                 (name,), "belongs under plugins" if name == PLUGIN else f"unknown field{hint}"
@@ -98,7 +108,7 @@ def plugins_of(value: dict[str, Any]) -> dict[str, Any]:
     return plugins if isinstance(plugins, dict) else {}
 
 
-def plugin_conf(block: Any) -> PluginConf | list[Problem] | None:
+def plugin_conf(block: Any, stock: Stock | None = None) -> PluginConf | list[Problem] | None:
     """None for a block with a stock algorithm, which is APISIX's to check."""
     if not isinstance(block, dict):
         return None
@@ -110,7 +120,43 @@ def plugin_conf(block: Any) -> PluginConf | list[Problem] | None:
     try:
         return PluginConf.model_validate(block)
     except ValidationError as error:
-        return list(dict.fromkeys(_reworded(problem) for problem in problems(error)))
+        found = problems(error)
+    if stock and (known := _without_newer(block, found, stock(PLUGIN))) != block:
+        return _with_providers(plugin_conf(known), block)
+    return list(dict.fromkeys(map(_reworded, found)))
+
+
+def _without_newer(block: dict[str, Any], found: list[Problem], server: Schema) -> dict[str, Any]:
+    """A copy without the stock fields and providers that only the server knows."""
+    known = copy.deepcopy(block)
+    for problem in found:
+        is_provider = problem.path[::2] == ("instances", "provider")
+        if not (is_provider or problem.message == _UNKNOWN) or problem.path in _OTHER_ALGORITHMS:
+            continue
+        *above, name = problem.path
+        holder, schema = known, server
+        for key in above:
+            holder, schema = holder[key], child(schema, key)
+        field = schema.get("properties", {}).get(name)
+        if field is None or above[:1] == ["system_one_opts"] or name not in holder:
+            continue
+        if not is_provider:
+            del holder[name]
+        elif holder["provider"] in field.get("enum", ()):
+            holder["provider"] = "openai-compatible"
+    return known
+
+
+def _with_providers(
+    conf: PluginConf | list[Problem] | None, block: dict[str, Any]
+) -> PluginConf | list[Problem] | None:
+    if not isinstance(conf, PluginConf):
+        return conf
+    instances = [
+        instance.model_copy(update={"provider": written["provider"]})
+        for instance, written in zip(conf.instances, block["instances"], strict=True)
+    ]
+    return conf.model_copy(update={"instances": instances})
 
 
 def _reworded(problem: Problem) -> Problem:
@@ -119,7 +165,7 @@ def _reworded(problem: Problem) -> Problem:
         return Problem(path[:1], "takes a list of http_429, http_5xx and rate_limiting")
     if message == "Field required":
         return Problem(path, "is required")
-    if message == "Extra inputs are not permitted":
+    if message == _UNKNOWN:
         schema = plugin_schema()
         for key in path[:-1]:
             schema = child(schema, key)
@@ -129,6 +175,19 @@ def _reworded(problem: Problem) -> Problem:
         return Problem(path, "must be an http:// or https:// URL")
     message = re.sub(r" or instance of \w+", "", message).replace("valid dictionary", "mapping")
     return Problem(path, re.sub(r"^(Input|String|List) should", "should", message))
+
+
+def unusable_instances(value: dict[str, Any], conf: PluginConf) -> Iterator[Problem]:
+    if all(path.endswith("/converse") for path in value.get("uris") or [value.get("uri", "")]):
+        return
+    for index, instance in enumerate(conf.instances):
+        if instance.provider == "bedrock":
+            yield Problem(
+                ("plugins", PLUGIN, "instances", index, "provider"),
+                "a bedrock instance cannot serve chat completions, Responses or Anthropic"
+                " messages, since APISIX sends it only /converse requests. Use provider"
+                " openai-compatible with Bedrock's OpenAI endpoint",
+            )
 
 
 def warnings(value: Any, path: FieldPath = ()) -> Iterator[Problem]:

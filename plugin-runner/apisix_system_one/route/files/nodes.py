@@ -7,9 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 import yaml
-from yaml._yaml import CParser
 from yaml.composer import Composer
-from yaml.resolver import Resolver
 
 from .variables import shield
 
@@ -25,13 +23,12 @@ _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _JSON_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*+"?')  # an unclosed one too, or it is scanned again
 
 
-class _Composer(Composer, CParser, Resolver):
+class _Composer(Composer, yaml.CSafeLoader):
     """Counts each alias as all that it stands for, without walking it again."""
 
     def __init__(self, text: str, source: Source) -> None:
-        CParser.__init__(self, text)
+        yaml.CSafeLoader.__init__(self, text)
         Composer.__init__(self)
-        Resolver.__init__(self)
         self._source = source
         self._depth = self._values = self._characters = 0
         self._sizes: dict[yaml.Node, tuple[int, int]] = {}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
 
 PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/models"]
+ADDED_PATHS = ["/v1/messages/count_tokens", "/v1/models/*", "/v1/responses/*"]
+"""Default paths too, which a stored route and an older overlay may lack."""
 FEEDBACK_PATH = "/v1/feedback"
 UNNAMED = "system-one"
 
@@ -48,6 +51,7 @@ class RouteObject:
     where: str = ""
     """File and line."""
     warnings: tuple[str, ...] = ()
+    has_default_paths: bool = False
 
     def __str__(self) -> str:
         return f"{self.kind}/{self.id}"
@@ -89,7 +93,11 @@ def choose_route(objects: list[RouteObject], route_id: str | None, name: str) ->
 
 
 def parse_objects(
-    sources: list[Source], values: Mapping[str, Any] | None = None, *, expand: bool = True
+    sources: list[Source],
+    values: Mapping[str, Any] | None = None,
+    *,
+    expand: bool = True,
+    stock: checks.Stock | None = None,
 ) -> list[RouteObject]:
     """Every object of the sources, or RouteFileError with every fault. `values` are for templates.
 
@@ -109,7 +117,7 @@ def parse_objects(
         for document, entry in entries:
             if len(entries) == 1 or not entry.path:
                 entry.value = {"id": _stem(source)} | entry.value
-            found = _checked(document, entry, faults, whole=expand)
+            found = _checked(document, entry, faults, stock, whole=expand)
             first = objects.setdefault(str(found), found)
             if first is not found and found.id:
                 faults.append(f"{found.where}: {found} is defined already, at {first.where}")
@@ -132,6 +140,11 @@ def _entries(document: Document, faults: list[str]) -> Iterator[_Entry]:
     top = document.value
     if not isinstance(top, dict):
         faults.append(document.fault((), f"expected a route, `routes:` or `{PLUGIN}:`"))
+    elif "model_list" in top:
+        command = f"apisixctl import {shlex.quote(document.source.name)}"
+        faults.append(
+            document.fault((), f"this is a LiteLLM config; `{command}` makes a route of it")
+        )
     elif any(key in KINDS + OTHER_KINDS for key in top):
         yield from _listed(document, faults)
     elif any(key in checks.FIELDS["routes"] for key in top):
@@ -159,7 +172,9 @@ def _listed(document: Document, faults: list[str]) -> Iterator[_Entry]:
             yield from (_Entry(kind, (kind, index), item) for index, item in enumerate(items))
 
 
-def _checked(document: Document, entry: _Entry, faults: list[str], *, whole: bool) -> RouteObject:
+def _checked(
+    document: Document, entry: _Entry, faults: list[str], stock: checks.Stock | None, *, whole: bool
+) -> RouteObject:
     value = entry.value
     if not whole and isinstance(value.get("id"), str):
         try:
@@ -168,18 +183,22 @@ def _checked(document: Document, entry: _Entry, faults: list[str], *, whole: boo
             refuse([document.fault(entry.in_file(("id",)), str(error))])
     found = [
         (problem.path, problem.message)
-        for problem in checks.object_problems(entry.kind, value)
+        for problem in checks.object_problems(entry.kind, value, stock)
         if whole or problem.path == ("id",)
     ]
-    conf = checks.plugin_conf(checks.plugins_of(value).get(PLUGIN)) if whole else None
+    conf = checks.plugin_conf(checks.plugins_of(value).get(PLUGIN), stock) if whole else None
     if isinstance(conf, list):
         found += [(("plugins", PLUGIN, *problem.path), problem.message) for problem in conf]
         conf = None
     found.sort(key=lambda fault: document.line(entry.in_file(fault[0])))
     faults += [document.fault(entry.in_file(path), message) for path, message in found]
-    warnings = [document.fault(entry.in_file(w.path), w.message) for w in checks.warnings(value)]
+    doubts = list(checks.warnings(value))
+    if conf is not None and not found:
+        doubts += checks.unusable_instances(value, conf)
+    warnings = tuple(document.fault(entry.in_file(each.path), each.message) for each in doubts)
     where = f"{document.source.name}:{document.line(entry.path)}"
-    return RouteObject(entry.kind, str(value.get("id", "")), value, conf, where, tuple(warnings))
+    id, has_default_paths = str(value.get("id", "")), entry.is_bare and conf is not None
+    return RouteObject(entry.kind, id, value, conf, where, warnings, has_default_paths)
 
 
 def _stem(source: Source) -> str:
