@@ -122,6 +122,9 @@ class Client:
     def get(self, path, headers=None):
         return self._request("GET", path, None, headers).read_until()
 
+    def delete(self, path, headers=None):
+        return self._request("DELETE", path, None, headers).read_until()
+
     def models(self, headers=None):
         return [model["id"] for model in self.get("/v1/models", headers).json["data"]]
 

@@ -11,6 +11,8 @@ class Chat:
     provider = "openai-compatible"
     allowance = "max_tokens"
     last_event = "[DONE]"
+    error_event = b'data: {"error":{"message":"no capacity","code":503}}\n\n'
+    thought = b'data: {"choices":[{"index":0,"delta":{"reasoning_content":"Hmm"}}]}\n\n'
 
     def body(self, turns, system=None):
         opening = [{"role": "system", "content": system}] if system else []
@@ -49,6 +51,14 @@ class Responses(Chat):
     path = "/v1/responses"
     allowance = "max_output_tokens"
     last_event = "response.completed"
+    error_event = (
+        b'event: response.failed\ndata: {"type":"response.failed","response":{"id":"resp_0",'
+        b'"status":"failed","error":{"code":"server_error","message":"no capacity"}}}\n\n'
+    )
+    thought = (
+        b"event: response.reasoning_text.delta\n"
+        b'data: {"type":"response.reasoning_text.delta","delta":"Hmm"}\n\n'
+    )
 
     def body(self, turns, system=None):
         return {"model": "auto", "input": turns} | ({"instructions": system} if system else {})
@@ -74,6 +84,14 @@ class Messages(Chat):
     path = "/v1/messages"
     provider = "anthropic"
     last_event = "message_stop"
+    error_event = (
+        b'event: error\ndata: {"type":"error",'
+        b'"error":{"type":"overloaded_error","message":"no capacity"}}\n\n'
+    )
+    thought = (
+        b'event: content_block_delta\ndata: {"type":"content_block_delta","index":0,'
+        b'"delta":{"type":"thinking_delta","thinking":"Hmm"}}\n\n'
+    )
 
     def body(self, turns, system=None):
         body = {"model": "auto", "max_tokens": 100, "messages": turns}

@@ -19,6 +19,7 @@ from typing import ClassVar
 from apisix_system_one.runtime.settings import Settings
 
 PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/models", "/v1/feedback"]
+PATHS += ["/v1/messages/count_tokens", "/v1/models/*", "/v1/responses/*"]
 
 
 class Feature(Enum):
@@ -41,6 +42,16 @@ class Feature(Enum):
     RESPONSE_ID = auto()  # outcomes carry the response's id
     FIRST_BYTE = auto()  # outcomes carry a stream's time to first byte
     FALLBACK_OUTSIDE_TIER = auto()  # a tier may lack the route's fallback
+    READS_ANSWERS = auto()  # a 200 that is no answer, or that breaks later, counts as a failure
+    FIRST_TOKEN_TIMEOUT = auto()
+    OVERFLOW = auto()  # an input that is too long moves on to a larger instance
+    HOLDERS = auto()  # after a 400, the instance that held the conversation is tried
+    SEALED_BLOCKS = auto()  # those of another instance are left out of an attempt
+    PARAMETERS = auto()  # `parameters`, and lowering the output allowance
+    COUNT_TOKENS = auto()  # /v1/messages/count_tokens and /v1/models/{id}
+    STORED_RESPONSES = auto()  # /v1/responses/compact, and the calls that name a response
+    BODY_LIMITS = auto()  # on depth and on the number of values
+    STATE_IDS = auto()  # outcomes carry the ids of an answer's items and container
 
 
 class Gateway(ABC):

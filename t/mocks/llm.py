@@ -9,6 +9,8 @@ from t.mocks import replies
 from t.mocks.server import MockServer, hang, reset
 
 HEALTH_PATH = "/health"
+PREAMBLE = "the events before the first token"
+REST = "the events from the first token on"
 
 
 class MockLLM(MockServer):
@@ -34,6 +36,14 @@ class MockLLM(MockServer):
         """While true, a stream waits after its first token."""
         self.pieces = ["answer", f" from {name}"]
         self.usage = (11, 7)
+        self.script = None
+        """A list that replaces a stream: bytes to send, seconds to wait, PREAMBLE and REST."""
+        self.whole = None
+        """Bytes that replace the body of a 200, also when a stream was asked for."""
+        self.refuses = None
+        """A function of the request. If it returns a message, the answer is a 400 with it."""
+        self.extra = {}
+        """Fields that are added to an answer, or that replace its own."""
         self.health_status = 200
         self.probes = []
 
@@ -50,6 +60,13 @@ class MockLLM(MockServer):
             return reset(request)
         if self.status != 200:
             return web.json_response(self.error, status=self.status, headers=self.headers)
+        if self.refuses and (message := self.refuses(received)):
+            return web.json_response({"error": {"message": message}}, status=400)
+        if self.whole is not None:
+            return web.Response(body=self.whole, content_type="application/json")
+        if "/responses/" in received.path:
+            said = f"answer from {self.name}"
+            return web.json_response({"id": f"resp_{uuid.uuid4().hex}", "said": said})
         shapes = replies.BY_PATH_END.get(received.path.rpartition("/")[2])
         if shapes is None:
             return web.json_response(self.error, status=404)
@@ -59,7 +76,9 @@ class MockLLM(MockServer):
             return web.json_response(self.error, status=400)
         whole, stream = shapes
         unique = f"{self.port}{uuid.uuid4().hex}"
-        answer = replies.Answer(unique, str(body.get("model")), self.pieces, *self.usage)
+        answer = replies.Answer(
+            unique, str(body.get("model")), self.pieces, *self.usage, self.extra
+        )
         if body.get("stream") is True:
             return await self._stream(request, *stream(answer, body))
         return web.json_response(whole(answer), headers=self.headers)
@@ -67,6 +86,15 @@ class MockLLM(MockServer):
     async def _stream(self, request, opening, rest):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream", **self.headers})
         await response.prepare(request)
+        if self.script is not None:
+            parts = {PREAMBLE: b"".join(opening[:-1]), REST: b"".join([opening[-1], *rest])}
+            for step in self.script:
+                if isinstance(step, int | float):
+                    await asyncio.sleep(step)
+                else:
+                    await response.write(parts.get(step, step))
+            await response.write_eof()
+            return response
         await response.write(b"".join(opening))
         while self.hold:  # noqa: ASYNC110 - set from the test's thread
             await asyncio.sleep(0.005)

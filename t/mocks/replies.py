@@ -1,7 +1,7 @@
 """An LLM's answer in each protocol: whole, and as server-sent events."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 CREATED = 1_790_000_000
 
@@ -13,6 +13,7 @@ class Answer:
     pieces: list
     input_tokens: int
     output_tokens: int
+    extra: dict = field(default_factory=dict)
 
     @property
     def text(self):
@@ -47,7 +48,7 @@ def chat(answer):
             "completion_tokens": answer.output_tokens,
             "total_tokens": answer.input_tokens + answer.output_tokens,
         },
-    }
+    } | answer.extra
 
 
 def chat_stream(answer, request):
@@ -61,7 +62,8 @@ def chat_stream(answer, request):
     rest = [*(chunk({"content": piece}) for piece in others), chunk({}, "stop")]
     if (request.get("stream_options") or {}).get("include_usage"):
         rest.append(_event({**head, "choices": [], "usage": chat(answer)["usage"]}))
-    return [chunk({"role": "assistant", "content": first})], [*rest, b"data: [DONE]\n\n"]
+    opening = [chunk({"role": "assistant", "content": ""}), chunk({"content": first})]
+    return opening, [*rest, b"data: [DONE]\n\n"]
 
 
 def responses(answer):
@@ -84,7 +86,7 @@ def responses(answer):
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": answer.input_tokens + answer.output_tokens,
         },
-    }
+    } | answer.extra
 
 
 def responses_stream(answer, request):
@@ -120,11 +122,11 @@ def messages(answer):
         "stop_reason": "end_turn",
         "stop_sequence": None,
         "usage": {"input_tokens": answer.input_tokens, "output_tokens": answer.output_tokens},
-    }
+    } | answer.extra
 
 
 def messages_stream(answer, request):
-    usage = {"input_tokens": answer.input_tokens, "output_tokens": 1}
+    usage = messages(answer)["usage"] | {"output_tokens": 1}
     begun = {**messages(answer), "content": [], "stop_reason": None, "usage": usage}
     events = [
         _named("message_start", message=begun),

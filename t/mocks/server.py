@@ -30,6 +30,8 @@ class Received:
     query: dict
     headers: CIMultiDict
     body: bytes
+    peer: tuple = ()
+    """The caller's address, which is the same for the requests of one connection."""
 
     @functools.cached_property
     def json(self):
@@ -106,6 +108,7 @@ class MockServer:
             dict(request.query),
             CIMultiDict(request.headers),
             await request.content.read(),
+            request.transport.get_extra_info("peername") if request.transport else (),
         )
         self.record(received)
         try:
