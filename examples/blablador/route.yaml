@@ -2,7 +2,14 @@
 # apisixctl takes it as it is.
 routes:
   - id: blablador
-    uris: [/v1/chat/completions, /v1/responses, /v1/messages, /v1/models]
+    uris:
+      - /v1/chat/completions
+      - /v1/responses
+      - /v1/responses/*
+      - /v1/messages
+      - /v1/messages/count_tokens
+      - /v1/models
+      - /v1/models/*
     plugins:
       ai-proxy-multi:
         balancer: {algorithm: system_one}
@@ -14,6 +21,7 @@ routes:
               Authorization: "Bearer ${{BLABLADOR_API_KEY}}"
           threshold: 0.3
           fallback: alias-large
+          timeout: 8000        # milliseconds for a ranking; a busy ranker can take several seconds
           debugging: true
         fallback_strategy: [http_429, http_5xx]
         timeout: 300000

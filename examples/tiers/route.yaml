@@ -1,7 +1,14 @@
 # A free and a paid tier, by consumer group, and a daily token budget for the large model.
 # The prices are examples; put in your own.
 id: tiers
-uris: [/v1/chat/completions, /v1/responses, /v1/messages, /v1/models]
+uris:
+  - /v1/chat/completions
+  - /v1/responses
+  - /v1/responses/*
+  - /v1/messages
+  - /v1/messages/count_tokens
+  - /v1/models
+  - /v1/models/*
 x-provider: &provider
   provider: openai-compatible
   auth: {header: {Authorization: "Bearer ${{LLM_API_KEY}}"}}

@@ -190,3 +190,29 @@ def test_what_only_the_servers_schema_knows_is_accepted(mock_server, mock_admin,
 
     typo = write("r.json", route(plugins={"ai-proxy-multi": newer | {"timeuot": 5}}))
     assert mock_server.ctl("apply", typo).stderr.count("unknown field") == 1
+
+
+def stored_paths(server):
+    return server.call("GET", "routes/r")["value"]["uris"]
+
+
+def test_a_stored_route_gets_the_added_default_paths_with_its_next_change(server, write):
+    released = ["/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/models"]
+    plugins = {"ai-proxy-multi": block()}
+    stored = {"uris": released, "plugins": plugins, "labels": {"managed-by": "apisixctl"}}
+    server.call("PUT", "routes/r", stored)
+    assert server.ctl("diff", write("r.json", plugins)).exit_code == 0
+    assert server.ctl("apply", write("r.json", plugins)).stdout == "routes/r unchanged\n"
+
+    edited = write("r.json", {"ai-proxy-multi": block(threshold=0.4)})
+    assert server.ctl("apply", edited).stdout == "routes/r updated\n"
+    added = ["/v1/messages/count_tokens", "/v1/models/*", "/v1/responses/*"]
+    assert stored_paths(server) == released + added
+    assert server.ctl("diff", edited).exit_code == 0
+
+
+def test_an_older_overlay_gets_only_the_paths_that_it_knows(mock_server, mock_admin, write):
+    fields = mock_admin.schemas["plugins/ai-proxy-multi"]["properties"]
+    fields["system_one_opts"] = {"properties": {"threshold": {}}}
+    mock_server.ctl("apply", write("r.json", {"ai-proxy-multi": block()}))
+    assert stored_paths(mock_server)[-1] == "/v1/models"

@@ -74,6 +74,7 @@ def test_a_bare_block_is_a_route_named_for_its_file(load):
         "/v1/responses",
         "/v1/messages",
         "/v1/models",
+        *("/v1/messages/count_tokens", "/v1/models/*", "/v1/responses/*"),
     ]
     assert "/v1/feedback" in load(CLEAN.replace("threshold: 0.3", "feedback: true")).value["uris"]
 

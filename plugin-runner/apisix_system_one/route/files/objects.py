@@ -152,7 +152,7 @@ def _entries(document: Document, faults: list[str]) -> Iterator[_Entry]:
     elif PLUGIN in top:
         options = top[PLUGIN].get("system_one_opts") if isinstance(top[PLUGIN], dict) else None
         feedback = isinstance(options, dict) and options.get("feedback") is True
-        route = {"uris": PATHS + [FEEDBACK_PATH] * feedback, "plugins": top}
+        route = {"uris": PATHS + ADDED_PATHS + [FEEDBACK_PATH] * feedback, "plugins": top}
         yield _Entry("routes", (), route, is_bare=True)
     elif top:
         key = next(iter(top))
