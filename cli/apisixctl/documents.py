@@ -38,6 +38,10 @@ def as_yaml(document: Any) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**20)
 
 
+def as_manifests(documents: list[Any]) -> str:
+    return "---\n".join(map(as_yaml, documents))
+
+
 def as_standalone(document: Any) -> str:
     """APISIX loads an apisix.yaml only once it ends in this line."""
     return as_yaml(document) + "#END\n"

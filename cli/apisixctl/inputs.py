@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .console import Failure, say
+from .masking import is_secret
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -28,13 +29,19 @@ class Inputs:
     assignments: tuple[str, ...] = ()
     value_files: tuple[Path, ...] = ()
 
-    def load(self, *, expand: bool = True, stock: Stock | None = None) -> list[RouteObject]:
-        """Every object, checked. Warnings go to stderr."""
+    def load(
+        self, *, expand: bool = True, stock: Stock | None = None, keep_secrets: bool = False
+    ) -> list[RouteObject]:
+        """Every object, checked. Warnings go to stderr.
+
+        With `keep_secrets`, a variable in a secret stays as written, and need not be set.
+        """
         from apisix_system_one.route.files import parse_objects
 
         if not self.paths:
             raise click.UsageError("give a file, a folder, or - for stdin")
-        objects = parse_objects(list(self._sources()), self._values(), expand=expand, stock=stock)
+        sources, keep = list(self._sources()), is_secret if keep_secrets else None
+        objects = parse_objects(sources, self._values(), expand=expand, stock=stock, keep=keep)
         for warning in (text for each in objects if expand for text in each.warnings):
             say(f"warning: {warning}")
         return objects

@@ -11,7 +11,7 @@ import click
 from .console import Failure
 
 _SECTIONS = {
-    "Start": {"demo": "demo", "init": "init", "serve": "serve"},
+    "Start": {"demo": "demo", "init": "init", "import": "migrate", "serve": "serve"},
     "Route files": {"validate": "render", "render": "render", "schema": "render"},
     "Policy": {"explain": "explain", "eval": "evaluate", "tune": "tune", "report": "report"},
     "Admin API": {"apply": "apply", "diff": "apply", "get": "objects", "delete": "objects"},

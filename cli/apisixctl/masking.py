@@ -24,7 +24,9 @@ _NAME = re.compile(
     r"|secret_|auth_header",
     re.IGNORECASE,
 )
-_REFERENCE = re.compile(r"\$(env|secret)://\S+", re.IGNORECASE)
+_REFERENCE = re.compile(
+    r"\$(env|secret)://\S+|((Bearer|Basic|Token) )?\$\{\{\w+\}\}", re.IGNORECASE
+)
 _IN_URL = re.compile(r"(?<=://)[^/?#]+(?=@)|(?<=[?&])(?!api-version=)([^=&#]+=)[^&#]+")
 
 show_secrets_option = click.option(
@@ -40,7 +42,7 @@ def masked(value: Any, path: FieldPath = ()) -> Any:
         return [masked(each, (*path, index)) for index, each in enumerate(value)]
     if isinstance(value, str) and _REFERENCE.fullmatch(value):
         return value
-    if value is not None and not isinstance(value, bool) and _is_secret(path):
+    if value is not None and not isinstance(value, bool) and is_secret(path):
         return MASK
     if isinstance(value, str) and re.fullmatch(r"(\w+:/)?/\S+", value):
         return _IN_URL.sub(lambda match: (match[1] or "") + MASK, value)
@@ -67,7 +69,7 @@ def masked_fields(value: Any) -> list[FieldPath]:
     ]
 
 
-def _is_secret(path: FieldPath) -> bool:
+def is_secret(path: FieldPath) -> bool:
     names = [
         key
         for holder, key in pairwise(("", *path))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import click
@@ -49,10 +50,11 @@ def validate(inputs: Inputs, output: str) -> None:
 @click.option(
     "--for",
     "target",
-    type=click.Choice(["apisix", "standalone", "envoy"]),
+    type=click.Choice(["apisix", "standalone", "adc", "ingress", "envoy"]),
     default="apisix",
     show_default=True,
-    help="The objects for the Admin API, an apisix.yaml, or Envoy's bootstrap.",
+    help="The objects for the Admin API, an apisix.yaml, ADC's file, the ingress controller's"
+    " ApisixRoute, or Envoy's bootstrap.",
 )
 @click.option(
     "-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", show_default=True
@@ -80,6 +82,7 @@ def render(
     Example:
       apisixctl render route.yaml
       apisixctl render route.yaml --for standalone --show-secrets > apisix.yaml
+      apisixctl render route.yaml --for ingress | kubectl apply -f -
       apisixctl render route.yaml --for envoy --show-secrets > envoy.yaml
     """
     from apisix_system_one.route.files import choose_route
@@ -93,6 +96,9 @@ def render(
             "--route, --host, --port, --ext-proc and --admin-port need --for envoy"
         )
 
+    if target in ("adc", "ingress"):
+        _export(inputs, target, output, show_secrets)
+        return
     objects = inputs.load()
     document: Any
     if target == "envoy":
@@ -114,6 +120,31 @@ def render(
         click.echo((as_standalone if target == "standalone" else as_yaml)(document), nl=False)
     if target != "apisix" and not show_secrets and MASK in str(document):
         say("warning: secrets are masked; add --show-secrets for a file that works")
+
+
+def _export(inputs: Inputs, target: str, output: str, show_secrets: bool) -> None:
+    """Such a file is meant to be committed, so a key stays a variable."""
+    from . import exports
+    from .documents import as_manifests, as_yaml
+
+    objects = inputs.load(keep_secrets=not show_secrets)
+    if not show_secrets:
+        objects = [replace(each, value=masked(each.value)) for each in objects]
+    document: Any
+    if target == "adc":
+        document, notes = exports.for_adc(objects)
+        text = as_yaml(document)
+    else:
+        items, notes = exports.for_ingress(objects)
+        document, text = {"apiVersion": "v1", "kind": "List", "items": items}, as_manifests(items)
+    if output == "json":
+        print_json(document)
+    else:
+        click.echo(text, nl=False)
+    for note in notes:
+        say(f"note: {note}")
+    if not show_secrets and MASK in text:
+        say("warning: literal values are masked; write ${{VAR}} for them, or add --show-secrets")
 
 
 @click.command("schema")

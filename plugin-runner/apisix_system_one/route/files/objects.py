@@ -16,7 +16,7 @@ from .source import RouteFileError, Source
 from .values import Document, read, refuse
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Callable, Iterator, Mapping
 
 PATHS = ["/v1/chat/completions", "/v1/responses", "/v1/messages", "/v1/models"]
 ADDED_PATHS = ["/v1/messages/count_tokens", "/v1/models/*", "/v1/responses/*"]
@@ -98,16 +98,18 @@ def parse_objects(
     *,
     expand: bool = True,
     stock: checks.Stock | None = None,
+    keep: Callable[[FieldPath], bool] | None = None,
 ) -> list[RouteObject]:
     """Every object of the sources, or RouteFileError with every fault. `values` are for templates.
 
     Without `expand`, only the objects' kinds and ids are checked, and no key need be set.
+    With `stock`, a field that only the server knows is accepted. For `keep`, see `read`.
     """
     objects: dict[str, RouteObject] = {}
     faults: list[str] = []
     for source in sources:
         try:
-            documents = read(source, _FILE, values, expand=expand)
+            documents = read(source, _FILE, values, expand=expand, keep=keep)
             entries = [(each, entry) for each in documents for entry in _entries(each, faults)]
         except RouteFileError as error:
             faults.append(str(error))

@@ -15,7 +15,7 @@ from .nodes import MAX_DEPTH, compose
 from .source import RouteFileError, Source
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
 
 MAX_FAULTS_SHOWN = 20
 
@@ -53,9 +53,17 @@ def refuse(faults: list[str]) -> None:
 
 
 def read(
-    source: Source, schema: Schema, values: Mapping[str, Any] | None = None, *, expand: bool = True
+    source: Source,
+    schema: Schema,
+    values: Mapping[str, Any] | None = None,
+    *,
+    expand: bool = True,
+    keep: Callable[[FieldPath], bool] | None = None,
 ) -> list[Document]:
-    """The documents that are not empty. `values` are for a template."""
+    """The documents that are not empty. `values` are for a template.
+
+    A `${{VAR}}` stays as written without `expand`, and in the fields for which `keep` is true.
+    """
     printed: list[str] = []
     if source.suffixes[-1:] == [".j2"]:
         from .templates import render  # jinja2 is slow to import
@@ -63,7 +71,7 @@ def read(
         source, printed = render(source, values or {})
     documents, faults = [], list[str]()
     for node in compose(source):
-        builder = _Builder(Document(source), printed, expand)
+        builder = _Builder(Document(source), printed, expand, keep)
         builder.document.lines[()] = node.start_mark.line + 1
         builder.document.value = builder.build(node, schema, ())
         faults += builder.faults.values()
@@ -78,6 +86,7 @@ class _Builder:
     document: Document
     printed: list[str]
     expand: bool
+    keep: Callable[[FieldPath], bool] | None
     faults: dict[str, str] = field(default_factory=dict)
     """By message, so that a variable that many instances use is reported once."""
 
@@ -137,7 +146,7 @@ class _Builder:
             from .templates import fill
 
             text = fill(text, self.printed)
-        if not self.expand:
+        if not self.expand or (self.keep and self.keep(path)):
             return variables.unshield(text)
         try:
             text = variables.expand(text)
