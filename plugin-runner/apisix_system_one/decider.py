@@ -11,199 +11,186 @@ from typing import TYPE_CHECKING
 from .conversation import UnreadableBody, read_conversation
 from .decision import Decision
 from .plan import Plan, Reason, Reply
-from .policy.eligibility import objection, takes_anything, terms, tier_name
+from .policy.eligibility import terms, tier_name
+from .policy.health import Health
 from .policy.latency import Latencies
-from .policy.planner import Planner, Situation
+from .policy.pinning import pins
+from .policy.planner import Planner
+from .policy.records import ranking_records, variant_record
+from .policy.rules import Rulebook
+from .policy.state import name_holders
+from .policy.step import Refusal, Situation
 from .policy.variants import DEFAULT, serving_variant, variant_conf
 from .rankers.base import RankerError
 from .rankers.grouping import group_instances
+from .runtime.history import History
 from .runtime.memory import memory_key
 
 if TYPE_CHECKING:
+    from collections.abc import Collection
+
     from .conversation import Conversation
     from .plan import Request
     from .policy.eligibility import Terms
-    from .rankers.base import Ranker
+    from .policy.past import Past
+    from .rankers.base import Ranker, Ranking
     from .route.router_conf import RouterConf, RouterInstance
-    from .runtime.memory import Pick
     from .runtime.services import Services
 
 _LARGE_BODY = 1024 * 1024  # bytes; read in a thread, so that other requests go on
-_OUTCOME_WAITS = (0.005, 0.02, 0.05)  # seconds, for a response's outcome that is on its way
 
 
 @dataclass(frozen=True)
 class _Policy:
     """The route's own policy, or a variant's."""
 
+    conf: RouterConf
+    instances: dict[str, RouterInstance]
     ranker: Ranker
+    local_ranker: Ranker | None
+    """The only one that may see private text."""
     planner: Planner
     terms: dict[str | None, Terms]
 
 
 class Decider:
     def __init__(self, conf: RouterConf, services: Services) -> None:
-        options = conf.system_one_opts
-        self._conf = conf
-        self._options = options
+        options = self._options = conf.system_one_opts
         self._services = services
         self._policies = {DEFAULT: self._policy(DEFAULT, conf)} | {
             variant.name: self._policy(variant.name, variant_conf(conf, variant))
             for variant in options.variants
         }
-        self._sorted_out = lru_cache(256)(self._sort_out)
+        self._pins = pins(conf)
+        self.rulebook = Rulebook(options)
+        self.history = History(conf, services, keeps_rules=self.rulebook.restricts)
         self.scope = lru_cache(1024)(partial(memory_key, conf.route))
         """From a consumer to what stands for it and the route in the memory's keys."""
         self.latencies = services.latencies.setdefault(conf.route, Latencies())
+        clock = asyncio.get_running_loop().time
+        self.health = services.health.setdefault(conf.route, Health(clock))
         self._counts_tokens = any(
             each.price or each.capabilities.context_window for each in conf.instances
-        )
+        ) or any(rule.when.min_tokens for rule in options.rules)
         # End before the gateway stops waiting, so that a degraded answer still reaches it.
-        self._seconds = (options.timeout - min(options.timeout / 10, 50)) / 1000
+        self.seconds = (options.timeout - min(options.timeout / 10, 50)) / 1000
 
     def _policy(self, variant: str, conf: RouterConf) -> _Policy:
-        grouping = group_instances(conf)
+        grouping, pool = group_instances(conf), self._services.rankers
         tiers: list[str | None] = [*conf.system_one_opts.tiers] or [None]
         return _Policy(
-            self._services.rankers.ranker(conf, variant, grouping),
+            conf,
+            {each.name: each for each in conf.instances},
+            pool.ranker(conf, variant, grouping),
+            pool.local_ranker(conf, variant, grouping),
             Planner(conf, grouping),
             {tier: terms(conf, tier) for tier in tiers},
         )
 
-    async def prepare(self) -> None:
+    async def prepare(self, *, only_local: bool = False) -> None:
         for policy in self._policies.values():
-            await policy.ranker.prepare()
+            if ranker := policy.local_ranker if only_local else policy.ranker:
+                await ranker.prepare()
 
-    async def decide(self, request: Request, scope: str, variant: str | None = None) -> Decision:
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + self._seconds
+    async def decide(
+        self, request: Request, scope: str, variant: str | None = None, *, explain: bool = True
+    ) -> Decision:
+        deadline = asyncio.get_running_loop().time() + self.seconds
         decision = Decision(
             Plan(os.urandom(12).hex(), Reason.REFUSED), tier=tier_name(self._options, request.tier)
         )
         plan = decision.plan
         try:
-            conversation = decision.conversation = await self._read(request)
+            conversation, found = await self._read(request)
+            decision.conversation = conversation
+            # The memory gets a third of the time, which leaves the ranker most of it.
+            past = await self.history.recall(decision, scope, deadline - self.seconds * 2 / 3)
+            decision.verdict = self.rulebook.check(conversation, request, past, found)
+
+            at = self._situation(decision, request.protocol, scope, past, variant, explain)
+            planner = self._policies[decision.variant].planner
+            planner.narrow(at)
+            if lead := planner.lead(at):
+                plan.instances, plan.reserves = planner.led(lead, at)
+                plan.reason, plan.spill = lead.reason, lead.spill
+            else:
+                await self._rank(decision, at, deadline)
+            name_holders(plan, at)
+            decision.situation = at
         except UnreadableBody as error:
             plan.refusal = Reply.error(400, "invalid_json", str(error))
-            return decision
-
-        seed = scope + (conversation.opening or plan.id)
-        held, reason = await self._recall(decision, scope, deadline)
-        if variant is not None:
-            decision.variant = variant
-        elif held is not None and held.variant in self._policies:
-            decision.variant = held.variant
-        elif self._options.variants:
-            decision.variant = serving_variant(self._options.variants, seed)
-
-        at = self._situation(decision, request.protocol, seed, clock())
-        if at is None:
-            return decision
-        planner = self._policies[decision.variant].planner
-        if self._options.pinning and conversation.model and conversation.model in at.candidates:
-            plan.reason = Reason.PINNED
-            plan.instances, plan.reserves = planner.held([conversation.model], at)
-        elif held is not None and held.instances[0] in at.candidates:
-            plan.reason, plan.spill = reason, held.spill
-            plan.instances, plan.reserves = planner.held(held.instances, at)
-        else:
-            full = self._services.in_flight >= self._services.settings.max_in_flight
-            self._services.in_flight += 1
-            try:
-                await self._rank(decision, at, deadline, overloaded=full)
-            finally:
-                self._services.in_flight -= 1
+        except Refusal as refusal:
+            plan.reason, plan.refusal, plan.headers = Reason.REFUSED, refusal.reply, refusal.headers
+        if decision.verdict.rules:
+            plan.rules, plan.is_private = (*decision.rules,), decision.verdict.private
         return decision
 
     async def shadow(self, served: Decision, at: Situation, variant: str) -> Decision:
-        """What the variant would have planned in the same situation."""
-        preference = self._policies[variant].terms[served.tier].cost_preference
-        at = replace(at, cost_preference=preference, steps=[])
+        """What the variant would have planned in the same situation. Raises Refusal."""
+        allowed = self._policies[variant].terms[served.tier]
+        at = replace(at, terms=allowed, cost_preference=allowed.cost_preference, steps=[])
+        at.dropped = dict(at.dropped)
         decision = Decision(
             Plan(served.plan.id, Reason.REFUSED), served.conversation, variant, situation=at
         )
-        await self._rank(decision, at, asyncio.get_running_loop().time() + self._seconds)
+        decision.records = at.steps
+        deadline = asyncio.get_running_loop().time() + self.seconds
+        await self._rank(decision, at, deadline, is_shadow=True)
         return decision
 
-    async def _read(self, request: Request) -> Conversation:
-        count = self._counts_tokens
-        if len(request.body) < _LARGE_BODY:
-            return read_conversation(request, self._options, count_tokens=count)
-        return await asyncio.to_thread(
-            read_conversation, request, self._options, count_tokens=count
-        )
+    async def _read(self, request: Request) -> tuple[Conversation, Collection[str]]:
+        """The conversation, and the rules' patterns that it holds."""
 
-    async def _recall(
-        self, decision: Decision, scope: str, deadline: float
-    ) -> tuple[Pick | None, Reason]:
-        """The earlier pick that this request continues, if any, and the reason to give for it."""
-        conversation, memory = decision.conversation, self._services.memory
-        deadline -= self._seconds * 2 / 3  # leave the ranker most of the time
-        if conversation.turn:
-            decision.turn_key = memory_key(scope, conversation.turn)
+        def read() -> tuple[Conversation, Collection[str]]:
+            found = read_conversation(request, self._options, count_tokens=self._counts_tokens)
+            return found, self.rulebook.search(found)
 
-        if conversation.previous_response is not None:
-            key = memory_key(scope, "response", conversation.previous_response)
-            held = await memory.get(key, deadline)
-            for wait in _OUTCOME_WAITS:
-                if held is not None or asyncio.get_running_loop().time() + 2 * wait > deadline:
-                    break
-                await asyncio.sleep(wait)
-                held = await memory.get(key, deadline)
-            return held, Reason.PREVIOUS_RESPONSE
-
-        if conversation.tool_call is None or not conversation.turn:
-            return None, Reason.STICKY
-        # From its first tool call on, a turn is apart from others that began with the same words.
-        asked = decision.turn_key
-        decision.turn_key = memory_key(scope, conversation.turn, "call", conversation.tool_call)
-        held = await memory.get(decision.turn_key, deadline) or await memory.get(asked, deadline)
-        return held, Reason.STICKY
-
-    def _sort_out(
-        self, variant: str, tier: str | None, protocol: str
-    ) -> tuple[dict[str, RouterInstance], list[RouterInstance]]:
-        """The instances that a caller may use, and those of them that some request may not fit."""
-        allowed = self._policies[variant].terms[tier]
-        doubtful = [
-            i for i in allowed.instances if not takes_anything(i, protocol, allowed.max_cost)
-        ]
-        return {each.name: each for each in allowed.instances}, doubtful
+        return read() if len(request.body) < _LARGE_BODY else await asyncio.to_thread(read)
 
     def _situation(
-        self, decision: Decision, protocol: str, seed: str, now: float
-    ) -> Situation | None:
-        """Drop what may not or cannot take the request. If that is everything, refuse it."""
-        allowed = self._policies[decision.variant].terms[decision.tier]
-        candidates, doubtful = self._sorted_out(decision.variant, decision.tier, protocol)
-        objections = {
-            each.name: why
-            for each in doubtful
-            if (why := objection(each, decision.conversation, protocol, allowed.max_cost))
-        }
-        if objections:
-            candidates = {name: each for name, each in candidates.items() if name not in objections}
-        decision.dropped = objections
-        if allowed.tier is not None:
-            outside = f"is not in tier {allowed.tier}"
-            decision.dropped = {
-                each.name: objections.get(each.name, outside)
-                for each in self._conf.instances
-                if each.name not in candidates
-            }
-        if not candidates:
-            reasons = "; ".join(f"{name}: {why}" for name, why in objections.items())
-            message = f"No instance can take this request. {reasons}."
-            decision.plan.refusal = Reply.error(400, "no_capable_instance", message)
-            return None
-        slow = self.latencies.above(allowed.max_latency, now) if allowed.max_latency else {}
-        decision.situation = Situation(
-            decision.conversation, candidates, seed, allowed.cost_preference, slow
+        self,
+        decision: Decision,
+        protocol: str,
+        scope: str,
+        past: Past,
+        forced: str | None,
+        explain: bool,
+    ) -> Situation:
+        """Choose the variant, and gather all that its steps look at."""
+        conversation, variants = decision.conversation, self._options.variants
+        seed = scope + (conversation.opening or decision.plan.id)
+        if forced is not None:
+            decision.variant = forced
+        elif (held := past.owner or past.turn) and held.variant in self._policies:
+            decision.variant = held.variant
+        elif variants:
+            decision.variant = serving_variant(variants, seed)
+        if explain:
+            decision.records += variant_record(variants, decision.variant, forced is not None)
+
+        policy = self._policies[decision.variant]
+        allowed = policy.terms[decision.tier]
+        limit, now = allowed.max_latency, asyncio.get_running_loop().time
+        return Situation(
+            conversation,
+            policy.instances,
+            seed,
+            allowed.cost_preference,
+            slow=self.latencies.above(limit, now()) if limit else {},
+            steps=decision.records,
+            explains=explain,
+            terms=allowed,
+            protocol=protocol,
+            verdict=decision.verdict,
+            pin=self._pins.get(conversation.model or ""),
+            past=past,
+            health=self.health,
+            scope=scope,
+            dropped=decision.dropped,
         )
-        return decision.situation
 
     async def _rank(
-        self, decision: Decision, at: Situation, deadline: float, *, overloaded: bool = False
+        self, decision: Decision, at: Situation, deadline: float, *, is_shadow: bool = False
     ) -> None:
         plan, policy = decision.plan, self._policies[decision.variant]
         if len(at.candidates) == 1:
@@ -211,19 +198,42 @@ class Decider:
         elif not decision.conversation.text:
             plan.reason = Reason.NO_TEXT
         else:
+            services = self._services
+            services.in_flight += not is_shadow  # shadows have a limit of their own
             try:
-                if overloaded:
+                if services.in_flight > services.settings.max_in_flight and not is_shadow:
                     raise RankerError("too many decisions are in flight", reason=Reason.OVERLOADED)
-                decision.ranking = await policy.ranker.rank(decision.conversation.text, deadline)
+                decision.ranking = await _ranking(policy, at, deadline)
             except RankerError as error:
                 decision.error, plan.reason = error, error.reason
-        if decision.ranking is None:
+            finally:
+                services.in_flight -= not is_shadow
+
+        if (ranking := decision.ranking) is None:
             plan.instances, plan.reserves = policy.planner.unranked(at)
             plan.spill = True
             return
-        plan.probabilities = policy.planner.by_instance(decision.ranking.probabilities)
-        (plan.instances, plan.reserves), cleared = policy.planner.ranked(plan.probabilities, at)
-        if decision.ranking.degraded:
+        if at.explains:
+            at.steps += ranking_records(policy.conf, ranking, is_private=at.verdict.private)
+        plan.probabilities = policy.planner.by_instance(ranking.probabilities)
+        order, has_picks = policy.planner.ranked(plan.probabilities, at, ranking)
+        plan.instances, plan.reserves = order
+        if ranking.degraded:
             plan.reason = Reason.DEGRADED
+        elif has_picks:
+            plan.reason = Reason.RANKED
+        elif at.dropped and policy.planner.lost_its_best(plan.probabilities, at):
+            plan.reason = Reason.BEST_DROPPED
         else:
-            plan.reason = Reason.RANKED if cleared else Reason.BELOW_THRESHOLD
+            plan.reason = Reason.BELOW_THRESHOLD
+
+
+async def _ranking(policy: _Policy, at: Situation, deadline: float) -> Ranking:
+    conversation, local = at.conversation, policy.local_ranker
+    ranker = local if at.verdict.private else policy.ranker
+    assert ranker is not None, "without a local ranker, the step Private leads the plan"
+    ranking = await ranker.rank(conversation.text, deadline)
+    if ranking.says_little and conversation.with_context and local is not None:
+        conversation.text, conversation.with_context = conversation.with_context, ""
+        return await local.rank(conversation.text, deadline)
+    return ranking

@@ -123,6 +123,10 @@ class Plan:
 
     An attempt on a holder leaves out that block and the sealed blocks before it.
     """
+    rules: tuple[str, ...] = ()
+    """The names of the rules that matched."""
+    is_private: bool = False
+    """A rule keeps the request's text out of logs."""
 
 
 class Attempt(NamedTuple):

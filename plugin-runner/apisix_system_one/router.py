@@ -3,28 +3,41 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 import traceback
-from functools import partial
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+import orjson
+
 from .decider import Decider
-from .decision import Ticket
-from .gateways.shared.walk import offline_plan
-from .plan import DECISION_HEADER, PROBABILITIES_HEADER, REASON_HEADER, Reply, header_name
+from .decision import NO_NOTES, Decision, Ticket
+from .network.retry_after import MAX_SECONDS
+from .plan import (
+    DECISION_HEADER,
+    PROBABILITIES_HEADER,
+    REASON_HEADER,
+    RULES_HEADER,
+    Attempt,
+    Plan,
+    Reason,
+    Reply,
+    header_name,
+)
+from .policy.eligibility import permitted, tier_name
+from .policy.offline import offline_plan
+from .policy.step import Refusal
 from .policy.variants import DEFAULT, shadow_variants
 from .rankers.base import RankerError
-from .route.router_conf import RESPONSES
-from .runtime.endpoints import list_models, take_feedback
-from .runtime.memory import Pick, memory_key
+from .runtime.endpoints import count_tokens, list_models, take_feedback
 from .runtime.recorder import Recorder
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Mapping
 
-    from .decision import Decision
-    from .plan import Outcome, Plan, Request
-    from .policy.planner import Situation
+    from .plan import Outcome, Request
+    from .policy.step import Situation
     from .route.router_conf import RouterConf
     from .runtime.services import Services
 
@@ -37,32 +50,48 @@ class Router:
         self._options = conf.system_one_opts
         self._services = services
         self._decider = Decider(conf, services)
+        self._health = self._decider.health
+        self.variables = self._decider.rulebook.variables
+        """The gateway variables that the route's rules ask about, for `Request.variables`."""
         self._recorder = Recorder(conf, services)
         self._places = {each.name: place for place, each in enumerate(conf.instances)}
         self._header_names = {name: header_name(name) for name in self._places}
         self._variants = [DEFAULT, *(variant.name for variant in self._options.variants)]
         self._has_shadows = any(variant.shadow for variant in self._options.variants)
-        services.spawn(self._warm_up())
+        self._warming = services.spawn(self._warm_up())
+
+    def close(self) -> None:
+        """Stop getting ready. Decisions in flight go on to their end."""
+        self._warming.cancel()
 
     async def prepare(self) -> None:
         """Wait until the rankers are ready. Raises RankerError if one cannot be."""
         await self._decider.prepare()
 
-    async def decide(self, request: Request, variant: str | None = None) -> Decision:
+    async def ready(self) -> None:
+        """Wait for the local model, without which the route cannot work. Raises RankerError.
+
+        A ranker on the network may be down now and up in a minute, so it is not waited for.
+        """
+        await self._decider.prepare(only_local=True)
+
+    async def decide(
+        self, request: Request, variant: str | None = None, *, explain: bool = True
+    ) -> Decision:
         """Decide without remembering or recording; under `variant`, if one is named."""
-        return await self._decide(request, self._decider.scope(request.consumer), variant)
+        started = time.perf_counter()
+        scope = self._decider.scope(request.consumer)
+        decision = await self._decider.decide(request, scope, variant, explain=explain)
+        decision.ms = (time.perf_counter() - started) * 1000
+        return decision
 
     async def plan(self, request: Request) -> Plan:
         """The plan for a request that will be served. It fails open, and never raises."""
         try:
-            return await self._plan(request)
+            return self._commit(request, await self.decide(request, explain=False))
         except Exception as error:
             self._log_bug(error)
-            plan = offline_plan(self.conf, request.tier, request.protocol)
-            if not plan.instances + plan.reserves:
-                message = f"No instance speaks {request.protocol}."
-                plan.refusal = Reply.error(400, "no_capable_instance", message)
-            return plan
+            return self._plan_after_a_bug(request)
 
     def report(self, outcome: Outcome) -> None:
         """Learn what became of a plan. It returns at once, and never raises."""
@@ -71,11 +100,42 @@ class Router:
         except Exception as error:
             self._log_bug(error)
 
-    def models(self, tier: str | None) -> Reply:
-        return list_models(self.conf, tier)
+    def rest(self, instance: str, seconds: float) -> None:
+        """The instance answered 429 with this Retry-After. Plans leave it out for that long."""
+        if instance in self._places:
+            self._health.rest(instance, min(seconds, MAX_SECONDS))
+
+    def forget(self, instance: str) -> None:
+        """Its address or key has changed, so its failures and its rest say nothing any more."""
+        if self._health.is_cooling(instance):
+            self._recorder.cooling(instance, False)
+        self._health.forget(instance)
+
+    def models(
+        self, tier: str | None, variables: Mapping[str, str] | None = None, name: str | None = None
+    ) -> Reply:
+        return list_models(self.conf, tier, variables, name)
 
     def feedback(self, body: bytes, consumer: str = "") -> Reply:
         return take_feedback(self.conf, self._services.decision_log, body, consumer)
+
+    async def count_tokens(self, request: Request) -> Reply:
+        return await asyncio.to_thread(count_tokens, self.conf, request)
+
+    async def locate(self, response_id: str, request: Request) -> Plan:
+        """The plan for reading, cancelling or deleting a response that this consumer made."""
+        deadline = asyncio.get_running_loop().time() + self._decider.seconds
+        scope = self._decider.scope(request.consumer)
+        pick = await self._decider.history.holder(scope, response_id, deadline)
+        allowed = [each.name for each in permitted(self.conf, request.tier)]
+        if pick is None or pick.instances[0] not in allowed:
+            message = "No response of yours with this id is known. It may have expired."
+            plan = Plan("", Reason.REFUSED, refusal=Reply.error(404, "not_found", message))
+        else:
+            plan = Plan("", Reason.PREVIOUS_RESPONSE, pick.instances[:1])
+            plan.is_private = bool(pick.matched)
+        self._add_headers(plan)
+        return plan
 
     async def _warm_up(self) -> None:
         try:
@@ -84,51 +144,56 @@ class Router:
             route = self.conf.route
             self._services.log.warning((route, "prepare"), "route %r: %s", route, error)
 
-    async def _decide(self, request: Request, scope: str, variant: str | None = None) -> Decision:
-        started = time.perf_counter()
-        decision = await self._decider.decide(request, scope, variant)
-        decision.ms = (time.perf_counter() - started) * 1000
-        return decision
-
-    async def _plan(self, request: Request) -> Plan:
+    def _commit(self, request: Request, decision: Decision) -> Plan:
+        """Record and remember a decision whose plan is about to go out."""
+        plan, at, history = decision.plan, decision.situation, self._decider.history
         scope = self._decider.scope(request.consumer)
-        decision = await self._decide(request, scope)
-        plan, at = decision.plan, decision.situation
-        plan.headers = self._headers(plan)
+        self._add_headers(plan)
+        history.remember(decision, scope)
+        if at is not None:
+            made = 0.0
+            if self._health.has_failures:
+                self._health.probe(plan.instances[0], self._options.cooldown)
+                made = time.time()
+            first, variant = self._places[plan.instances[0]], self._variants.index(decision.variant)
+            notes = history.notes(decision, scope, request.protocol, made)
+            plan.ticket = str(Ticket(plan.id, scope, decision.turn_key, first, variant, notes))
+            if self._has_shadows and decision.ranking is not None and not plan.is_private:
+                self._start_shadows(decision, at)
         self._recorder.decision(request, decision)
-        if at is None:
-            return plan
-        if decision.turn_key:
-            pick = Pick(plan.instances, plan.spill, decision.variant)
-            self._services.memory.put(decision.turn_key, pick)
-        plan.ticket = str(
-            Ticket(
-                plan.id,
-                scope if request.protocol == RESPONSES else "",
-                decision.turn_key,
-                self._places[plan.instances[0]],
-                self._variants.index(decision.variant),
-            )
-        )
-        if self._has_shadows and decision.ranking is not None:
-            for variant in shadow_variants(self._options.variants, at.seed):
-                if self._services.shadows_in_flight < MAX_SHADOWS_IN_FLIGHT:
-                    self._services.shadows_in_flight += 1
-                    self._services.spawn(self._shadow(decision, at, variant))
         return plan
 
-    def _headers(self, plan: Plan) -> dict[str, str]:
-        headers = {}
-        if self._options.debugging or self._services.decision_log is not None:
+    def _plan_after_a_bug(self, request: Request) -> Plan:
+        plan = offline_plan(
+            self.conf, request.tier, request.protocol, request.variables, _model(request.body)
+        )
+        plan.id, plan.reason = os.urandom(12).hex(), Reason.ROUTER_ERROR
+        plan.ticket = str(Ticket(plan.id, "", "", -1, 0))
+        self._add_headers(plan)
+        with suppress(Exception):  # the bug may be in the recorder
+            tier = tier_name(self._options, request.tier)
+            self._recorder.decision(request, Decision(plan, tier=tier))
+        return plan
+
+    def _add_headers(self, plan: Plan) -> None:
+        headers = plan.headers = {**plan.headers}
+        if plan.id and (self._options.debugging or self._services.decision_log is not None):
             headers[DECISION_HEADER] = plan.id
         if self._options.debugging:
             headers[REASON_HEADER] = plan.reason.value
+            if plan.rules:
+                headers[RULES_HEADER] = ",".join(map(header_name, plan.rules))
             if plan.probabilities:
                 headers[PROBABILITIES_HEADER] = ",".join(
                     f"{self._header_names[name]}:{probability:.4f}"
                     for name, probability in plan.probabilities.items()
                 )
-        return headers
+
+    def _start_shadows(self, served: Decision, at: Situation) -> None:
+        for variant in shadow_variants(self._options.variants, at.seed):
+            if self._services.shadows_in_flight < MAX_SHADOWS_IN_FLIGHT:
+                self._services.shadows_in_flight += 1
+                self._services.spawn(self._shadow(served, at, variant))
 
     async def _shadow(self, served: Decision, at: Situation, variant: str) -> None:
         started = time.perf_counter()
@@ -136,6 +201,8 @@ class Router:
             decision = await self._decider.shadow(served, at, variant)
             decision.ms = (time.perf_counter() - started) * 1000
             self._recorder.shadow(served, decision)
+        except Refusal:
+            pass  # every instance has begun to rest since, so there is nothing to compare
         except Exception as error:
             self._log_bug(error)
         finally:
@@ -146,33 +213,30 @@ class Router:
         known = ticket.variant < len(self._variants)  # the route may have changed since
         variant = self._variants[ticket.variant] if known else DEFAULT
         self._recorder.outcome(ticket.id, variant, outcome)
-        if instance not in self._places or outcome.status >= 400:
+        if instance not in self._places:
             return
-        if outcome.stream and outcome.first_byte_ms is not None:
+        is_news = outcome.failed or outcome.status >= 400 or self._health.has_failures
+        if is_news and ticket.id and self._options.cooldown:  # with no ticket, it may be stale
+            self._learn_health(ticket, [*outcome.failed, Attempt(instance, outcome.status)])
+        # A client that hangs up on a stream keeps what it got, and may go on from there.
+        if outcome.status >= 400 and not (outcome.stream and outcome.first_byte_ms is not None):
+            return
+        if outcome.stream and outcome.first_byte_ms is not None and outcome.status < 400:
             now = asyncio.get_running_loop().time()
             self._decider.latencies.add(instance, outcome.first_byte_ms, now)
-        if ticket.scope and outcome.response_id:
-            key = memory_key(ticket.scope, "response", outcome.response_id)
-            self._services.memory.put(key, Pick((instance,), False, variant))
-        if ticket.turn_key and ticket.first != self._places[instance]:
-            failed = {attempt.instance for attempt in outcome.failed}
-            correct = partial(self._correct, ticket.turn_key, instance, failed, variant)
-            # At once if that can be: the turn's next request may be right behind the outcome.
-            if pick := self._services.memory.at_hand(ticket.turn_key):
-                correct(pick)
-            else:
-                self._services.spawn(self._fetch_pick(ticket.turn_key, correct))
+        has_moved = ticket.first != self._places[instance]
+        if has_moved or ticket.notes is not NO_NOTES:
+            self._decider.history.learn(ticket, variant, outcome, has_moved=has_moved)
 
-    async def _fetch_pick(self, key: str, then: Callable[[Pick | None], None]) -> None:
-        then(await self._services.memory.get(key, asyncio.get_running_loop().time() + 1))
-
-    def _correct(
-        self, key: str, answered: str, failed: set[str], variant: str, pick: Pick | None
-    ) -> None:
-        """Another than the first pick answered: it leads from now on, and the failed come last."""
-        pick = pick or Pick((self.conf.fallback,), False, variant)
-        names = dict.fromkeys([answered, *sorted(pick.instances, key=failed.__contains__)])
-        self._services.memory.put(key, pick._replace(instances=tuple(names)))
+    def _learn_health(self, ticket: Ticket, attempts: list[Attempt]) -> None:
+        health, made = self._health, ticket.notes.made
+        attempts = [each for each in attempts if each.instance in self._places]
+        before = {name: health.is_cooling(name) for name, _ in attempts}
+        took = max(time.time() - made, 0) if made else 0
+        health.learn(attempts, ticket.scope, self._options.cooldown, took)
+        for name, was_cooling in before.items():
+            if health.is_cooling(name) != was_cooling:
+                self._recorder.cooling(name, not was_cooling)
 
     def _log_bug(self, error: Exception) -> None:
         """Say where, but not the error's own words, which may quote a prompt."""
@@ -180,3 +244,12 @@ class Router:
         self._services.log.warning(
             (self.conf.route, kind), "route %r: unexpected %s in\n%s", self.conf.route, kind, where
         )
+
+
+def _model(body: bytes) -> str | None:
+    """Read apart from the conversation, since the bug may be in reading that."""
+    try:
+        model = orjson.loads(body).get("model")
+    except (ValueError, AttributeError):
+        return None
+    return model if isinstance(model, str) else None

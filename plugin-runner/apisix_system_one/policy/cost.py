@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from math import inf
 from typing import TYPE_CHECKING
+
+from ..conversation import ALLOWANCES
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -13,19 +16,33 @@ if TYPE_CHECKING:
 ASSUMED_OUTPUT_TOKENS = 1000  # where neither the request nor the instance sets an allowance
 
 
-def charge(price: Price, input_tokens: int, output_tokens: int) -> float:
-    return (price.input * input_tokens + price.output * output_tokens) / 1_000_000
+def charge(
+    price: Price, input_tokens: int, output_tokens: int, cached: int = 0, written: int = 0
+) -> float:
+    """`cached` and `written` are the input tokens read from, and written to, a prompt cache."""
+    read_price = price.input if price.cached_input is None else price.cached_input
+    write_price = price.input if price.cache_write is None else price.cache_write
+    plain = max(input_tokens - cached - written, 0)
+    for_input = price.input * plain + read_price * cached + write_price * written
+    return (for_input + price.output * output_tokens) / 1_000_000
 
 
 def output_allowance(instance: RouterInstance, conversation: Conversation) -> int | None:
-    return instance.max_tokens or conversation.max_tokens
+    """The most tokens that one answer of the instance may have, if anything sets that."""
+    allowance = instance.max_tokens or conversation.max_tokens
+    return allowance and min(allowance, instance.capabilities.max_output_tokens or allowance)
 
 
 def estimated_cost(instance: RouterInstance, conversation: Conversation) -> float:
     if instance.price is None:
         return 0.0
-    output_tokens = output_allowance(instance, conversation) or ASSUMED_OUTPUT_TOKENS
-    return charge(instance.price, conversation.input_tokens, output_tokens)
+    assumed = min(instance.capabilities.max_output_tokens or inf, ASSUMED_OUTPUT_TOKENS)
+    output_tokens = output_allowance(instance, conversation) or assumed
+    if not instance.max_tokens and any(map(ALLOWANCES.__contains__, instance.parameters.drop)):
+        output_tokens = max(output_tokens, assumed)  # a small allowance may never reach it
+    return charge(
+        instance.price, conversation.input_tokens, int(output_tokens) * conversation.answers
+    )
 
 
 def discounted(

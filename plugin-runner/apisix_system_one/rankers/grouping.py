@@ -28,6 +28,8 @@ class Grouping:
     """In the order in which the file first names one of their instances."""
     option_of: dict[str, str]
     """The option that stands for each instance."""
+    fallback: str = ""
+    """The option that stands for the route's fallback."""
 
     def flat_options(self) -> list[Option]:
         """For a ranker that knows no hierarchy: each description follows its group's."""
@@ -62,4 +64,4 @@ def group_instances(conf: RouterConf) -> Grouping:
         else Branch(name, options[0].description, tuple(options))
         for name, options in members.items()
     )
-    return Grouping(branches, option_of)
+    return Grouping(branches, option_of, option_of[conf.fallback])

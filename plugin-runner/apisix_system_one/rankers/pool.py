@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol
+from weakref import WeakValueDictionary
 
 import orjson
 from cachetools import LRUCache
@@ -17,6 +18,7 @@ from cachetools import LRUCache
 from .breaker import Breaker
 from .cache import Cached, RankingStore
 from .hybrid import Hybrid
+from .relay import Relay
 from .table import kinds_of
 
 if TYPE_CHECKING:
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_KEPT = 128
+_KEPT = 128  # parts that stay although no router uses them, in case the route comes back
 
 
 class Meters(Protocol):
@@ -59,7 +61,10 @@ class RankerPool:
         self.client = client
         self._metrics = metrics
         self._store = RankingStore(cache_size)
-        self._breakers: LRUCache[bytes, Breaker] = LRUCache(_KEPT)
+        self._parts: WeakValueDictionary[bytes, Relay] = WeakValueDictionary()
+        self._newest: WeakValueDictionary[bytes, Relay] = WeakValueDictionary()
+        """Of the parts that rank the same instances, and so can stand in for each other."""
+        self._recent: LRUCache[bytes, tuple[str, Relay]] = LRUCache(_KEPT)
 
     def ranker(self, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker:
         options = conf.system_one_opts
@@ -76,17 +81,35 @@ class RankerPool:
         """One kind's ranker, behind its breaker and the cache."""
         options = conf.system_one_opts
         inputs = options.model_dump(include={"ssl_verify", *kind.fields, *kind.wording})
-        identity = conf.route, kind.name, inputs, grouping.branches
-        key = blake2b(orjson.dumps(identity, option=orjson.OPT_SORT_KEYS)).digest()
-        if key not in self._breakers:
+        fitted_on = grouping.fallback if kind.is_fitted else None
+        key = _digest(
+            conf.route, kind.name, inputs, grouping.branches, fitted_on, options.cache_ttl
+        )
+        if (part := self._parts.get(key)) is None:
             watch = _Watch(self._metrics, conf.route, variant, kind.name)
-            self._breakers[key] = Breaker(build(kind, conf, grouping, self.client), watch)
-        breaker = self._breakers[key]
-        return Cached(breaker, self._store, key, ttl) if (ttl := options.cache_ttl) else breaker
+            ranker: Ranker = Breaker(build(kind, conf, grouping, self.client), watch)
+            if options.cache_ttl:
+                ranker = Cached(ranker, self._store, key, options.cache_ttl)
+            # Text goes only where this configuration sends it, whichever ranker answers.
+            provider = "local" if kind.is_local(options) else inputs
+            line = _digest(conf.route, variant, kind.name, provider, grouping.option_of)
+            part = Relay(ranker, self._newest.get(line) if kind.is_fitted else None)
+            self._parts[key] = self._newest[line] = part
+        self._recent[key] = conf.route, part
+        return part
+
+    def forget(self, route: str) -> None:
+        """Let the route's rankers go, once its routers have."""
+        for key in [key for key, (owner, _) in self._recent.items() if owner == route]:
+            del self._recent[key]
 
     def close(self) -> None:
         for flight in list(self._store.flights.values()):
             flight.cancel()
+
+
+def _digest(*parts: object) -> bytes:
+    return blake2b(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).digest()
 
 
 @dataclass

@@ -26,6 +26,8 @@ class Kind(NamedTuple):
     """Further fields that it reads, and that a variant's own ranker inherits."""
     is_local: Callable[[Any], bool] = lambda options: False
     """Whether, with these options, no text leaves the process."""
+    is_fitted: bool = False
+    """It takes time to get ready, and depends on the route's examples and fallback."""
 
 
 KINDS = (  # in the order in which a hybrid asks them
@@ -36,6 +38,7 @@ KINDS = (  # in the order in which a hybrid asks them
         ("embeddings",),
         secrets=("embeddings.auth.header", "embeddings.auth.query"),
         is_local=lambda options: options.embeddings.provider == "local",
+        is_fitted=True,
     ),
     Kind(
         "system_one",

@@ -1,20 +1,26 @@
-"""The two requests that the router answers itself: the model list, and feedback."""
+"""The requests that the router answers itself: the model list, token counts, and feedback."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from ..plan import Reply
+from ..conversation import UnreadableBody, read_conversation
+from ..plan import Reply, Request
 from ..policy.eligibility import permitted
+from ..policy.pinning import UNKNOWN_MODEL, pins
+from ..policy.rules import unread_verdict
 from ..route.base import FieldError, Model, Name, problems
+from ..route.router_conf import AUTO
 
 if TYPE_CHECKING:
-    from ..route.router_conf import RouterConf
+    from collections.abc import Mapping, Sequence
+
+    from ..route.router_conf import RouterConf, RouterInstance
     from .decision_log import DecisionLog
 
-AUTO = "auto"
+_BY_VARIABLE = {"variable", "equals"}
 MAX_FEEDBACK_BYTES = 4096
 
 
@@ -30,11 +36,45 @@ class _Feedback(Model):
         return self
 
 
-def list_models(conf: RouterConf, tier: str | None) -> Reply:
-    pinnable = permitted(conf, tier) if conf.system_one_opts.pinning else ()
-    names = dict.fromkeys([AUTO, *(instance.name for instance in pinnable)])
-    data = [{"id": n, "object": "model", "created": 0, "owned_by": "system_one"} for n in names]
-    return Reply(200, {"object": "list", "data": data})
+def list_models(
+    conf: RouterConf,
+    tier: str | None,
+    variables: Mapping[str, str] | None = None,
+    name: str | None = None,
+) -> Reply:
+    """What the caller may ask for; or, given a `name`, that one entry."""
+    by_variable = [
+        rule for rule in conf.system_one_opts.rules if rule.when.model_fields_set == _BY_VARIABLE
+    ]
+    verdict = unread_verdict(by_variable, variables or {})
+    usable = {each.name: each for each in permitted(conf, tier) if verdict.allows(each.name)}
+    models = {AUTO: [*usable.values()]}
+    for model, pin in pins(conf).items():
+        if instances := [usable[each] for each in pin.own if each in usable]:
+            models[model] = instances
+    if name is None:
+        data = [_entry(*model) for model in models.items()]
+        return Reply(200, {"object": "list", "data": data})
+    return Reply(200, _entry(name, models[name])) if name in models else UNKNOWN_MODEL
+
+
+def _entry(name: str, instances: Sequence[RouterInstance]) -> dict[str, Any]:
+    """A limit is the largest among the instances, and is left out unless all declare it."""
+    entry: dict[str, Any] = {"id": name, "object": "model", "created": 0, "owned_by": "system_one"}
+    for limit in ("context_window", "max_output_tokens"):
+        declared = [getattr(each.capabilities, limit) for each in instances]
+        if declared and all(declared):
+            entry[limit] = max(declared)
+    return entry
+
+
+def count_tokens(conf: RouterConf, request: Request) -> Reply:
+    """The estimate that `context_window` is checked against. No instance sees the text."""
+    try:
+        conversation = read_conversation(request, conf.system_one_opts, count_tokens=True)
+    except UnreadableBody as error:
+        return Reply.error(400, "invalid_json", str(error))
+    return Reply(200, {"input_tokens": conversation.input_tokens})
 
 
 def take_feedback(conf: RouterConf, log: DecisionLog | None, body: bytes, consumer: str) -> Reply:

@@ -25,6 +25,7 @@ class Metrics:
 
     def __init__(self) -> None:
         self._registry = CollectorRegistry()
+        self._by_route: list[Counter | Gauge | Histogram] = []
         self.decisions = self._counter(
             "decisions", "Decisions, by first pick.", "route", "variant", "llm_instance", "reason"
         )
@@ -35,15 +36,12 @@ class Metrics:
             buckets=_BUCKETS,
             registry=self._registry,
         )
+        self._by_route.append(self.decision_seconds)
         self.cache = self._counter(
             "cache_lookups", "Rankings, by whether they were a hit or a miss.", "route", "result"
         )
-        self.breaker_open = Gauge(
-            "system_one_breaker_open",
-            "1 while a ranker's breaker is open.",
-            ["route", "variant", "ranker"],
-            multiprocess_mode="livemax",
-            registry=self._registry,
+        self.breaker_open = self._gauge(
+            "breaker_open", "1 while a ranker's breaker is open.", "route", "variant", "ranker"
         )
         self.ranker_tokens = self._counter(
             "ranker_tokens", "Input tokens that rankers billed.", "route", "variant", "ranker"
@@ -54,11 +52,36 @@ class Metrics:
         self.shadow_decisions = self._counter(
             "shadow_decisions", "Decisions in shadow.", "route", "variant", "result"
         )
+        self.rule_matches = self._counter(
+            "rule_matches", "Requests that matched a rule.", "route", "rule"
+        )
+        self.spend = self._counter(
+            "spend", "What answers cost, in the currency of `price`.", "route", "llm_instance"
+        )
+        self.instance_cooling = self._gauge(
+            "instance_cooling", "1 while an instance keeps failing.", "route", "llm_instance"
+        )
         self.memory_errors = self._counter("memory_errors", "Failed calls to Redis.")
         self.log_lines_lost = self._counter("log_lines_lost", "Decision log lines not written.")
 
     def _counter(self, name: str, text: str, *labels: str) -> Counter:
-        return Counter(f"system_one_{name}", text, labels, registry=self._registry)
+        counter = Counter(f"system_one_{name}", text, labels, registry=self._registry)
+        if labels:
+            self._by_route.append(counter)
+        return counter
+
+    def _gauge(self, name: str, text: str, *labels: str) -> Gauge:
+        gauge = Gauge(
+            f"system_one_{name}", text, labels, multiprocess_mode="livemax", registry=self._registry
+        )
+        self._by_route.append(gauge)
+        return gauge
+
+    def forget(self, route: str) -> None:
+        """Remove the route's series. Those that several processes share cannot be removed."""
+        if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:
+            for metric in self._by_route:
+                metric.remove_by_labels({"route": route})
 
     def render(self) -> bytes:
         if "PROMETHEUS_MULTIPROC_DIR" not in os.environ:

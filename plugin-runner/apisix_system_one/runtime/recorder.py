@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -14,11 +15,14 @@ if TYPE_CHECKING:
     from ..route.router_conf import RouterConf
     from .services import Services
 
+log = logging.getLogger(__name__)
+
 
 class Recorder:
     def __init__(self, conf: RouterConf, services: Services) -> None:
         metrics = services.metrics
         self._route = conf.route
+        self._fallback = conf.fallback
         self._prices = {each.name: each.price for each in conf.instances if each.price}
         self._services = services
         self._log = services.decision_log
@@ -27,6 +31,7 @@ class Recorder:
         self._decisions = cache(metrics.decisions.labels)
         self._attempts = cache(metrics.attempts.labels)
         self._cache = cache(metrics.cache.labels)
+        self._spend = cache(metrics.spend.labels)
 
     def decision(self, request: Request, decision: Decision) -> None:
         plan, route = decision.plan, self._route
@@ -35,6 +40,8 @@ class Recorder:
         self._seconds.observe(decision.ms / 1000)
         if decision.ranking is not None:
             self._cache(route, "hit" if decision.ranking.cached else "miss").inc()
+        for rule in plan.rules:
+            self._services.metrics.rule_matches.labels(route, rule).inc()
         if decision.error is not None:
             self._services.log.warning(
                 (route, plan.reason), "route %r falls back: %s", route, decision.error
@@ -45,8 +52,12 @@ class Recorder:
                 "tier": decision.tier,
                 "protocol": request.protocol,
                 "dropped": decision.dropped,
+                "rules": plan.rules,
+                "private": plan.is_private,
+                "side_call": decision.conversation.is_side_call,
+                "fallback": self._fallback,
             }
-            if self._services.settings.log_prompts:
+            if self._services.settings.log_prompts and not plan.is_private:
                 fields["prompt"] = decision.conversation.text
             self._log.write("decision", fields)
 
@@ -64,14 +75,11 @@ class Recorder:
         for instance, status in (*outcome.failed, (outcome.instance, outcome.status)):
             if instance is not None:
                 self._attempts(self._route, variant, instance, status).inc()
+        costs = self._costs(outcome) if self._prices else {}
+        if outcome.instance in costs:
+            self._spend(self._route, outcome.instance).inc(costs[outcome.instance])
         if self._log is None:
             return
-        used = outcome.input_tokens, outcome.output_tokens
-        costs = {
-            name: round(charge(price, used[0] or 0, used[1] or 0), 12)
-            for name, price in self._prices.items()
-            if used != (None, None)
-        }
         self._log.write(
             "outcome",
             {
@@ -86,10 +94,31 @@ class Recorder:
                 "duration_ms": outcome.duration_ms,
                 "input_tokens": outcome.input_tokens,
                 "output_tokens": outcome.output_tokens,
+                "cached_tokens": outcome.cached_tokens,
+                "cache_write_tokens": outcome.cache_write_tokens,
                 "response_id": outcome.response_id,
+                "unplanned": not id,
                 "costs": costs,
             },
         )
+
+    def cooling(self, instance: str, is_cooling: bool) -> None:
+        self._services.metrics.instance_cooling.labels(self._route, instance).set(is_cooling)
+        state = "keeps failing, and stands last" if is_cooling else "answers again"
+        log.warning("route %r: instance %r %s", self._route, instance, state)
+
+    def _costs(self, outcome: Outcome) -> dict[str, float]:
+        """What the same tokens cost on each instance that has a price."""
+        if outcome.input_tokens is None and outcome.output_tokens is None:
+            return {}
+        counts = (
+            outcome.input_tokens,
+            outcome.output_tokens,
+            outcome.cached_tokens,
+            outcome.cache_write_tokens,
+        )
+        used = [max(count or 0, 0) for count in counts]
+        return {name: round(charge(price, *used), 12) for name, price in self._prices.items()}
 
     def _fields(self, decision: Decision) -> dict[str, Any]:
         plan, ranking = decision.plan, decision.ranking

@@ -20,6 +20,7 @@ from .metrics import Metrics, serving
 if TYPE_CHECKING:
     from collections.abc import AsyncIterator, Coroutine
 
+    from ..policy.health import Health
     from ..policy.latency import Latencies
     from .settings import Settings
 
@@ -39,15 +40,25 @@ class Services:
     log: Throttle = field(default_factory=lambda: Throttle(logging.getLogger(__name__)))
     latencies: LRUCache[str, Latencies] = field(default_factory=lambda: LRUCache(1024))
     """By route, so that they outlast a change to it."""
+    health: LRUCache[str, Health] = field(default_factory=lambda: LRUCache(4096))
+    """By route too."""
     in_flight: int = 0
     shadows_in_flight: int = 0
     _tasks: set[asyncio.Task[None]] = field(default_factory=set)
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` off the request path, until the services close."""
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task
+
+    def forget(self, route: str) -> None:
+        """Free all that is kept for a route whose last router has gone."""
+        self.rankers.forget(route)
+        self.metrics.forget(route)
+        self.latencies.pop(route, None)
+        self.health.pop(route, None)
 
     async def _stop(self) -> None:
         for task in self._tasks:
@@ -80,7 +91,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         stack.push_async_callback(memory.close)
 
         # max_in_flight bounds the connections, and each decision's deadline bounds its calls.
-        client = Client()
+        client = Client(proxy=settings.proxy)
         stack.callback(client.close)
 
         rankers = RankerPool(client, metrics, settings.cache_size)
@@ -95,10 +106,12 @@ def _open_memory(settings: Settings, metrics: Metrics) -> Memory:
     try:
         from .redis_memory import RedisMemory
     except ImportError:
-        raise SetupError("--redis needs the extra: install apisix-system-one[redis]") from None
+        raise SetupError("--redis needs an extra: in a clone, run pip install '.[redis]'") from None
     try:
         return RedisMemory(
             settings.redis, settings.memory_size, settings.memory_ttl, metrics.memory_errors
         )
     except ValueError:
-        raise SetupError("--redis must be a redis://, rediss:// or unix:// URL") from None
+        raise SetupError(
+            "--redis must be a redis://, rediss://, unix:// or redis+sentinel:// URL"
+        ) from None

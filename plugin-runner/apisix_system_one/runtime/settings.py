@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,6 +25,7 @@ class Settings:
     cache_size: int = 10_000
     memory_size: int = 50_000
     memory_ttl: int = 3600
+    proxy: str | None = dataclasses.field(default=None, repr=False)
 
 
 if TYPE_CHECKING:
@@ -44,6 +46,15 @@ class HostPort(_AddressType):
         return host.strip("[]"), int(port)
 
 
+def _check_proxy(ctx: click.Context, param: click.Parameter, url: str | None) -> str | None:
+    """The message leaves the URL out, since it may hold a password."""
+    if url and not re.fullmatch(
+        r"https?://(\S*@)?[^\s/:@]+(:\d{1,5})?/?|https?://(\S*@)?\[\S+", url
+    ):
+        raise click.BadParameter("must be a URL such as http://proxy.example:3128")
+    return url or None
+
+
 _COUNT = click.IntRange(min=1)
 _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "redis": ("Keep conversations in this Redis, for several processes.", {"metavar": "URL"}),
@@ -57,6 +68,10 @@ _FLAGS: dict[str, tuple[str, dict[str, Any]]] = {
     "cache_size": ("Rankings that the cache holds.", {"type": _COUNT}),
     "memory_size": ("Picks remembered in this process.", {"type": _COUNT}),
     "memory_ttl": ("Seconds for which a pick is remembered.", {"type": _COUNT}),
+    "proxy": (
+        "Call rankers and instances through this HTTP proxy, except the hosts in NO_PROXY.",
+        {"metavar": "URL", "callback": _check_proxy},
+    ),
 }
 
 

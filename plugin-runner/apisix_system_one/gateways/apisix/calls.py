@@ -11,19 +11,15 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 import orjson
-from cachetools import LRUCache
 from pydantic import ValidationError
 
 from ...plan import PLAN_VERSION, Outcome, Plan, Reply, Request
 from ...route.base import problems
 from ...route.router_conf import RouterConf
-from ...router import Router
+from .routers import Routers
 
 if TYPE_CHECKING:
     from ...runtime.services import Services
-
-MAX_ROUTERS = 2048
-MAX_ROUTERS_OF_A_ROUTE = 16  # its older configurations, and those that consumers bring
 
 
 class BadCall(Exception):
@@ -36,38 +32,53 @@ class UnknownConf(Exception):
 
 class _Head(msgspec.Struct):
     conf: str
-    kind: Literal["plan", "outcomes", "models", "feedback"]
+    kind: Literal[
+        "plan", "outcomes", "rests", "models", "feedback", "count_tokens", "locate", "retire"
+    ]
     protocol: str = ""
     consumer: str = ""
     tier: str | None = None
     omitted: int = 0
+    is_cut: bool = False
+    session: str = ""
+    variables: dict[str, str] = {}
+    inserted: list[str] = []
+    name: str | None = None
+    """Of a model, or the id of a response."""
+
+    def request(self, body: bytes) -> Request:
+        return Request(
+            body,
+            self.protocol,
+            self.consumer,
+            self.tier,
+            self.omitted,
+            self.is_cut,
+            self.session,
+            self.variables,
+            self.inserted,
+        )
 
 
 _read_head = msgspec.json.Decoder(_Head).decode
 _read_outcomes = msgspec.json.Decoder(list[Outcome]).decode
+_read_rests = msgspec.json.Decoder(dict[str, float]).decode
 
 
 class Calls:
     def __init__(self, services: Services) -> None:
         self.log = services.log
-        self._services = services
-        self._routers: LRUCache[str, Router] = LRUCache(MAX_ROUTERS)
-        self._digests: LRUCache[str, list[str]] = LRUCache(MAX_ROUTERS)
+        self._routers = Routers(services)
 
     def prepare(self, conf: bytes) -> int:
         """Returns the conf token, which depends on nothing but `conf`. Raises BadCall."""
         digest = md5(conf, usedforsecurity=False).hexdigest()
-        if digest not in self._routers:
+        if self._routers.get(digest) is None:
             try:
-                parsed = RouterConf.model_validate_json(conf)
+                self._routers.add(digest, RouterConf.model_validate_json(conf))
             except ValidationError as error:
                 found = "; ".join(map(str, problems(error)))
                 raise BadCall(f"a route's configuration: {found}") from None
-            self._routers[digest] = Router(parsed, self._services)
-            digests = self._digests.setdefault(parsed.route, [])
-            digests[:] = [*(each for each in digests if each != digest), digest]
-            if len(digests) > MAX_ROUTERS_OF_A_ROUTE:
-                self._routers.pop(digests.pop(0), None)
         return int(digest[:7], 16) + 1
 
     async def answer(self, call: bytes) -> bytes:
@@ -76,23 +87,30 @@ class Calls:
         try:
             head = _read_head(line)
             outcomes = _read_outcomes(body) if head.kind == "outcomes" else []
+            rests = _read_rests(body) if head.kind == "rests" else {}
         except (msgspec.DecodeError, UnicodeDecodeError):
             raise BadCall("a call that is not the overlay's, or not of this version") from None
-        try:
-            router = self._routers[head.conf]
-        except KeyError:
-            raise UnknownConf from None
 
         answer: dict[str, Any] = {}
-        if head.kind == "plan":
-            request = Request(body, head.protocol, head.consumer, head.tier, head.omitted)
-            answer = _plan(await router.plan(request))
+        if head.kind == "retire":
+            self._routers.retire(head.conf)
+        elif (router := self._routers.get(head.conf)) is None:
+            raise UnknownConf
+        elif head.kind == "plan":
+            answer = _plan(await router.plan(head.request(body)))
+        elif head.kind == "locate":
+            answer = _plan(await router.locate(head.name or "", head.request(body)))
         elif head.kind == "models":
-            answer = _reply(router.models(head.tier))
+            answer = _reply(router.models(head.tier, head.variables, head.name))
+        elif head.kind == "count_tokens":
+            answer = _reply(await router.count_tokens(head.request(body)))
         elif head.kind == "feedback":
             answer = _reply(router.feedback(body, head.consumer))
-        for outcome in outcomes:
-            router.report(outcome)
+        else:
+            for outcome in outcomes:
+                router.report(outcome)
+            for instance, seconds in rests.items():
+                router.rest(instance, seconds)
         answer["version"] = PLAN_VERSION
         return orjson.dumps(answer)
 
@@ -107,6 +125,9 @@ def _plan(plan: Plan) -> dict[str, Any]:
         "headers": plan.headers,
         "ticket": plan.ticket,
     }
+    for name in ("holders", "is_sealed", "foreign", "is_private"):
+        if value := getattr(plan, name):
+            fields[name] = value
     return fields if plan.refusal is None else fields | _reply(plan.refusal)
 
 

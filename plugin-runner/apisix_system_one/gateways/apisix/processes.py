@@ -28,6 +28,7 @@ FAILURE_SECONDS = 5
 
 def run(listener: socket.socket, settings: Settings, workers: int) -> int:
     """Serve until SIGTERM or Ctrl-C, and return the exit code."""
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # there is nothing to reload; children inherit it
     if workers == 1:
         return _serve(listener, settings)
     if settings.redis is None:

@@ -1,0 +1,48 @@
+"""State that only one instance can read keeps the conversation on that instance."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..plan import Reason
+from .step import Lead, Situation, Step
+
+if TYPE_CHECKING:
+    from ..plan import Plan
+
+
+class State(Step):
+    name = "state"
+
+    def lead(self, at: Situation) -> Lead | None:
+        conversation, past = at.conversation, at.past
+        held = past.latest
+        if held is None or (holder := held.instances[0]) not in at.candidates:
+            return None
+        if conversation.previous_response is not None:
+            if past.owner is None:
+                return None
+            self.record(at, f"{holder} holds the previous response")
+            return Lead(Reason.PREVIOUS_RESPONSE, held.instances, held.spill, must_stay=True)
+        if not (conversation.is_bound or conversation.seal):
+            return None
+        if not conversation.is_bound and past.turn is None and past.is_small_talk:
+            return None  # reasoning about a greeting is no loss
+        self.record(at, f"{holder} has state that no other instance can read")
+        reason = Reason.SEALED_STATE if past.turn is None else Reason.STICKY
+        if conversation.has_hidden_history:  # another instance could only say that it lacks that
+            return Lead(reason, [holder], must_stay=True)
+        # Any of `held.others` may be the holder, and gets the blocks whole. So they come last.
+        everyone = (*held.instances, self.conf.fallback, *at.candidates)
+        others = (name for name in everyone if name not in held.others)
+        return Lead(reason, [holder, *others], spill=True, must_stay=conversation.is_bound)
+
+
+def name_holders(plan: Plan, at: Situation) -> None:
+    """Tell the gateway which instances have served the conversation, and can read its blocks."""
+    if held := at.past.latest:
+        planned = plan.instances + plan.reserves
+        holders = dict.fromkeys((held.instances[0], *held.others))
+        plan.holders = tuple(name for name in holders if name in planned)
+        plan.foreign = held.foreign if at.conversation.seal else ""
+    plan.is_sealed = bool(at.conversation.seal) and len(at.candidates) + len(at.dropped) > 1
