@@ -43,6 +43,18 @@ class DecisionRecord(_Record, tag="decision"):
     cached: bool = False
     consumer: str | None = None
     prompt: str | None = None
+    tier: Name | None = None
+    rules: Annotated[list[Name], msgspec.Meta(max_length=256)] = []
+    rules_digest: Name | None = None
+    private: bool = False
+    side_call: bool = False
+    fallback: Name | None = None
+    protocol: Name | None = None
+    ranker: Name | None = None
+    model: str | None = None
+    probabilities: dict[str, float] = {}
+    reserves: list[str] = []
+    dropped: dict[str, str] = {}
 
 
 class ShadowRecord(_Record, tag="shadow"):
@@ -67,13 +79,30 @@ class OutcomeRecord(_Record, tag="outcome"):
     duration_ms: Amount | None = None
     input_tokens: Amount | None = None
     output_tokens: Amount | None = None
+    cached_tokens: Amount | None = None
+    cache_write_tokens: Amount | None = None
+    response_id: str | None = None
     costs: dict[Name, Amount] = {}
+    unplanned: bool = False
+
+    @property
+    def is_unplanned(self) -> bool:
+        """The gateway routed it without the runner. Older logs show that only by the null id."""
+        return self.unplanned or self.id is None
+
+    @property
+    def spend(self) -> float | None:
+        return self.costs.get(self.instance or "")
 
 
 class FeedbackRecord(_Record, tag="feedback"):
     consumer: str | None = None
     good: bool | None = None
     instance: Name | None = None
+
+    @property
+    def vote(self) -> str:
+        return "good" if self.good else "bad"
 
 
 class _Versioned(msgspec.Struct):

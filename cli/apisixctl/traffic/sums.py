@@ -1,54 +1,43 @@
-"""Sums over a decision log. Their size follows its routes and instances, not its length."""
+"""Sums over a decision log. Their size depends on the names in it, and not on its length."""
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict, defaultdict
-from datetime import UTC, datetime
+from collections import Counter, defaultdict
 from typing import Any
 
-from apisix_system_one.plan import FAIL_OPEN
+from apisix_system_one.plan import FAIL_OPEN, Reason
 
 from ..console import Failure
+from .breakdowns import Breakdowns, Tally
+from .ledger import Caller, Ledger
+from .period import ALWAYS, Period, moment
 from .records import DecisionRecord, FeedbackRecord, OutcomeRecord, Record, ShadowRecord
 from .spread import Spread
 
 MAX_NAMES = 20_000
-RECENT_DECISIONS = 50_000  # that feedback is traced back to, for their variant
+
+_LED_BY_FALLBACK = FAIL_OPEN | {Reason.BELOW_THRESHOLD, Reason.NO_TEXT}
+_VOTES = ("good", "bad")
+_IGNORED = ("repeated", "foreign", "unknown_decision")
 
 
-class _Answers:
-    """What became of requests, for one instance or one variant."""
+class _Answers(Tally):
+    """With durations, for one instance or one variant."""
 
     def __init__(self) -> None:
-        self.requests = self.errors = self.unpriced = 0
-        self.input_tokens = self.output_tokens = self.spend = 0.0
+        super().__init__()
         self.duration, self.first_token = Spread(), Spread()
 
     def add(self, outcome: OutcomeRecord) -> None:
-        self.requests += 1
-        self.input_tokens += outcome.input_tokens or 0
-        self.output_tokens += outcome.output_tokens or 0
-        cost = outcome.costs.get(outcome.instance or "")
-        self.spend += cost or 0
-        if outcome.status >= 400:
-            self.errors += 1
-            return
-        self.unpriced += cost is None
-        self.duration.add(outcome.duration_ms)
-        if outcome.stream:
-            self.first_token.add(outcome.first_byte_ms)
+        super().add(outcome)
+        if outcome.status < 400:
+            self.duration.add(outcome.duration_ms)
+            if outcome.stream:
+                self.first_token.add(outcome.first_byte_ms)
 
     def summary(self) -> dict[str, Any]:
-        return {
-            "requests": self.requests,
-            "errors": self.errors,
-            "duration_ms": self.duration.summary(),
-            "first_token_ms": self.first_token.summary(),
-            "input_tokens": round(self.input_tokens),
-            "output_tokens": round(self.output_tokens),
-            "spend": round(self.spend, 9),
-            "unpriced": self.unpriced,
-        }
+        times = {"duration_ms": self.duration, "first_token_ms": self.first_token}
+        return super().summary() | {name: each.summary() for name, each in times.items()}
 
 
 class _Instance(_Answers):
@@ -65,16 +54,16 @@ class _Variant(_Answers):
     def __init__(self) -> None:
         super().__init__()
         self.reasons: Counter[str] = Counter()
-        self.feedback: Counter[str] = Counter()
+        self.unplanned = 0
         self.decision = Spread()
 
     def summary(self) -> dict[str, Any]:
         return {
             "decisions": self.reasons.total(),
-            "failed_open": sum(self.reasons[reason] for reason in FAIL_OPEN),
+            "failed_open": sum(self.reasons[reason] for reason in FAIL_OPEN) + self.unplanned,
+            "unplanned": self.unplanned,
             "reasons": dict(self.reasons.most_common()),
             "decision_ms": self.decision.summary(),
-            "feedback": {kind: self.feedback[kind] for kind in ("good", "bad")},
             **super().summary(),
         }
 
@@ -107,19 +96,38 @@ class _Alternative:
 
 class _Route:
     def __init__(self) -> None:
+        self.total = Tally()
         self.instances: defaultdict[str, _Instance] = defaultdict(_Instance)
         self.variants: defaultdict[str, _Variant] = defaultdict(_Variant)
         self.shadows: defaultdict[str, _Shadow] = defaultdict(_Shadow)
         self.alternatives: defaultdict[str, _Alternative] = defaultdict(_Alternative)
-        self.feedback: Counter[str] = Counter()
+        self.votes: Counter[tuple[str, str]] = Counter()
+        """By variant, and good or bad."""
+        self.ignored_votes: Counter[str] = Counter()
+        self.fallback: str | None = None
+        self._fallback_seen = False, 0.0
 
     def size(self) -> int:
         pairs = sum(len(each.pairs) + len(each.results) for each in self.shadows.values())
         reasons = sum(len(each.reasons) + 1 for each in self.variants.values())
         return 1 + len(self.instances) + len(self.alternatives) + pairs + reasons
 
+    def add_decision(self, record: DecisionRecord) -> None:
+        variant = self.variants[record.variant]
+        variant.reasons[record.reason] += 1
+        variant.decision.add(record.ms)
+        if record.plan:
+            self.instances[record.plan[0]].first_picks += 1
+        # The latest one counts, and one that the log names counts before one that a plan shows.
+        seen = record.fallback is not None, record.time or 0
+        if seen >= self._fallback_seen and (name := record.fallback or _shown_fallback(record)):
+            self.fallback, self._fallback_seen = name, seen
+
     def add_outcome(self, outcome: OutcomeRecord) -> None:
-        self.variants[outcome.variant].add(outcome)
+        self.total.add(outcome)
+        variant = self.variants[outcome.variant]
+        variant.add(outcome)
+        variant.unplanned += outcome.is_unplanned
         for attempt in outcome.failed:
             instance = self.instances[attempt.instance]
             instance.requests += 1
@@ -127,7 +135,7 @@ class _Route:
         if outcome.instance is None:
             return
         self.instances[outcome.instance].add(outcome)
-        if (spent := outcome.costs.get(outcome.instance)) is not None:
+        if (spent := outcome.spend) is not None:
             for name, cost in outcome.costs.items():
                 alternative = self.alternatives[name]
                 alternative.requests += 1
@@ -141,11 +149,9 @@ class _Route:
             shadow.pairs[record.served, record.plan[0]] += 1
 
     def saving(self, baseline: str | None) -> dict[str, Any] | None:
-        known = self.alternatives
-        baseline = baseline or max(known, key=lambda n: known[n].baseline_spend, default=None)
-        if baseline is None or baseline not in known:
+        if baseline is None or baseline not in self.alternatives:
             return None
-        other = known[baseline]
+        other = self.alternatives[baseline]
         saved = other.baseline_spend - other.spend
         return {
             "baseline": baseline,
@@ -158,34 +164,66 @@ class _Route:
 
     def summary(self, baseline: str | None) -> dict[str, Any]:
         busiest = sorted(self.instances.items(), key=lambda item: (-item[1].requests, item[0]))
+        priced = sorted(self.alternatives, key=lambda n: -self.alternatives[n].baseline_spend)
+        feedback = {
+            name: {vote: self.votes[name, vote] for vote in _VOTES} for name in self.variants
+        }
         return {
+            "total": self.total.summary(),
             "instances": {name: each.summary() for name, each in busiest},
-            "variants": {name: each.summary() for name, each in sorted(self.variants.items())},
+            "variants": {
+                name: each.summary() | {"feedback": feedback[name]}
+                for name, each in sorted(self.variants.items())
+            },
             "shadows": {name: each.summary() for name, each in sorted(self.shadows.items())},
-            "feedback": {kind: self.feedback[kind] for kind in ("good", "bad")},
-            "saving": self.saving(baseline),
+            "feedback": {vote: sum(each[vote] for each in feedback.values()) for vote in _VOTES},
+            "ignored_feedback": {cause: self.ignored_votes[cause] for cause in _IGNORED},
+            "fallback": self.fallback,
+            "saving": self.saving(baseline or next(iter(priced), None)),
+            "saving_against_fallback": self.saving(self.fallback),
+            "savings": [self.saving(name) for name in priced],
         }
 
 
+def _shown_fallback(record: DecisionRecord) -> str | None:
+    """Older logs do not name the fallback, but it leads a plan that has no pick.
+
+    That does not hold if it was dropped. The plan then takes in all reserves.
+    """
+    is_telling = record.reason in _LED_BY_FALLBACK and (record.reserves or not record.dropped)
+    return record.plan[0] if is_telling and record.plan else None
+
+
 class Sums:
-    def __init__(self) -> None:
+    """A line counts if its own time is in the period. Its decision may be from outside it."""
+
+    def __init__(self, period: Period = ALWAYS) -> None:
         self.routes: defaultdict[str, _Route] = defaultdict(_Route)
-        self._recent: OrderedDict[str | None, _Variant] = OrderedDict()
+        self._period = period
+        self._ledger = Ledger()
+        self._breakdowns = Breakdowns()
         self._first, self._last = float("inf"), 0.0
         self._added = 0
 
     def add(self, record: Record) -> None:
+        if isinstance(record, DecisionRecord):
+            self._ledger.add_decision(record)
+        if not self._period.holds(record.time):
+            return
         route = self.routes[record.route]
         if record.time:
             self._first, self._last = min(self._first, record.time), max(self._last, record.time)
         if isinstance(record, DecisionRecord):
-            self._add_decision(route, record)
+            route.add_decision(record)
+            self._breakdowns.add_decision(record)
         elif isinstance(record, OutcomeRecord):
             route.add_outcome(record)
+            if (caller := self._ledger.add_outcome(record)) or record.id is None:
+                self._breakdowns.add_outcome(record, caller)
         elif isinstance(record, ShadowRecord):
             route.add_shadow(record)
         else:
-            self._add_feedback(route, record)
+            self._ledger.add_vote(record)
         self._added += 1
         if self._added % 4096 == 0 and sum(r.size() for r in self.routes.values()) > MAX_NAMES:
             raise Failure(
@@ -193,25 +231,30 @@ class Sums:
                 " choose one route with --route"
             )
 
-    def _add_decision(self, route: _Route, record: DecisionRecord) -> None:
-        variant = self._recent[record.id] = route.variants[record.variant]
-        if len(self._recent) > RECENT_DECISIONS:
-            self._recent.popitem(last=False)
-        variant.reasons[record.reason] += 1
-        variant.decision.add(record.ms)
-        if record.plan:
-            route.instances[record.plan[0]].first_picks += 1
-
-    def _add_feedback(self, route: _Route, record: FeedbackRecord) -> None:
-        kind = "good" if record.good else "bad"
-        route.feedback[kind] += 1
-        if (variant := self._recent.get(record.id)) is not None:
-            variant.feedback[kind] += 1
+    def _add_vote(self, vote: FeedbackRecord, times: int, caller: Caller | None) -> None:
+        route = self.routes[vote.route]
+        if caller is None:
+            route.ignored_votes["unknown_decision"] += times
+        elif caller.consumer != (vote.consumer or None):
+            route.ignored_votes["foreign"] += times
+        else:
+            route.ignored_votes["repeated"] += times - 1
+            route.variants.setdefault(caller.variant, _Variant())
+            route.votes[caller.variant, vote.vote] += 1
+            self._breakdowns.add_vote(vote, caller)
 
     def summary(self, baseline: str | None) -> dict[str, Any]:
-        first, last = (
-            datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds") if self._last else None
-            for time in (self._first, self._last)
-        )
-        routes = {name: route.summary(baseline) for name, route in sorted(self.routes.items())}
+        for record, times, caller in self._ledger.settle():
+            if isinstance(record, OutcomeRecord):
+                self._breakdowns.add_outcome(record, caller)
+            else:
+                self._add_vote(record, times, caller)
+        first, last = (moment(time) if self._last else None for time in (self._first, self._last))
+        routes = {
+            name: route.summary(baseline) | self._breakdowns.summary(name)
+            for name, route in sorted(self.routes.items())
+        }
         return {"from": first, "to": last, "routes": routes}
+
+    def close(self) -> None:
+        self._ledger.close()
