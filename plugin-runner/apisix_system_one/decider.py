@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
@@ -234,6 +235,7 @@ async def _ranking(policy: _Policy, at: Situation, deadline: float) -> Ranking:
     assert ranker is not None, "without a local ranker, the step Private leads the plan"
     ranking = await ranker.rank(conversation.text, deadline)
     if ranking.says_little and conversation.with_context and local is not None:
-        conversation.text, conversation.with_context = conversation.with_context, ""
-        return await local.rank(conversation.text, deadline)
+        with suppress(RankerError):  # the first ranking is better than none
+            ranking = await local.rank(conversation.with_context, deadline)
+            conversation.text, conversation.with_context = conversation.with_context, ""
     return ranking

@@ -55,7 +55,7 @@ class Pinning(Step):
         if self.options.pinning != "strict" or not asks_for_a_model(at.conversation.model, at.pin):
             return
         named = at.pin.own + at.pin.replicas if at.pin else ()
-        in_tier = permitted(self.conf, at.terms and at.terms.tier)
+        in_tier = permitted(self.conf, at.terms.tier if at.terms else None)
         if not any(each.name in named for each in in_tier):
             raise Refusal(UNKNOWN_MODEL)
         at.drop({name: "is not the pinned model" for name in at.candidates if name not in named})

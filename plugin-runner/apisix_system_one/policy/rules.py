@@ -132,7 +132,7 @@ def _variable_holds(when: When, variables: Mapping[str, str]) -> bool:
     if when.variable is None:
         return True
     value = variables.get(when.variable, "")
-    return when.equals == value or when.equals in (part.strip(" \t") for part in value.split(","))
+    return when.equals == value or when.equals in [part.strip(" \t") for part in value.split(",")]
 
 
 def _fits(when: When, conversation: Conversation) -> bool:

@@ -48,9 +48,7 @@ class HostPort(_AddressType):
 
 def _check_proxy(ctx: click.Context, param: click.Parameter, url: str | None) -> str | None:
     """The message leaves the URL out, since it may hold a password."""
-    if url and not re.fullmatch(
-        r"https?://(\S*@)?[^\s/:@]+(:\d{1,5})?/?|https?://(\S*@)?\[\S+", url
-    ):
+    if url and not re.fullmatch(r"https?://(\S*@)?([^\s/:@]+|\[\S+\])(:\d{1,5})?/?", url):
         raise click.BadParameter("must be a URL such as http://proxy.example:3128")
     return url or None
 

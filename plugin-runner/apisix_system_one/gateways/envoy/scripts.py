@@ -12,7 +12,8 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
 from ...plan import PICKED_HEADER, REASON_HEADER, Reason, Reply, header_name
-from ...runtime.endpoints import AUTO, list_models
+from ...route.router_conf import AUTO
+from ...runtime.endpoints import list_models
 from ..shared.support import FEEDBACK, MODELS
 from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS, Unsupported
 from ..shared.walk import offline_plan, retries_status
