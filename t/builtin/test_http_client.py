@@ -1,7 +1,11 @@
 """The request path's HTTP client, against servers that send exact bytes."""
 
 import asyncio
+import functools
+import gc
+import gzip
 import ssl
+import tracemalloc
 from contextlib import asynccontextmanager
 
 import pytest
@@ -20,6 +24,8 @@ class Server:
     def __init__(self, reply, close):
         self.reply, self.close = reply, close
         self.writers, self.heads = [], []
+        self.unanswered = ()
+        """The numbers of the requests, from 1, at which it closes the connection instead."""
         self.hung_up = asyncio.Event()
 
     async def serve(self, reader, writer):
@@ -27,6 +33,8 @@ class Server:
         try:
             while True:
                 self.heads.append(await reader.readuntil(b"\r\n\r\n"))
+                if len(self.heads) in self.unanswered:
+                    break
                 writer.write(self.reply)
                 if self.close:
                     break
@@ -92,8 +100,8 @@ async def test_a_connection_is_reused_only_when_that_is_safe(reply, close, conne
 async def test_the_head_has_the_host_and_its_own_framing():
     async with serving(OK) as server:
         await fetch(Client(), server.url, {"x-key": "k", "content-length": "99"})
-        assert server.heads[0].decode().split("\r\n")[:-2] == [
-            "POST /a%20path?k=1 HTTP/1.1",
+        assert server.heads[0].decode().lower().split("\r\n")[:-2] == [
+            "post /a%20path?k=1 http/1.1",
             f"host: 127.0.0.1:{server.url.port}",
             "x-key: k",
             "accept-encoding: identity",
@@ -147,7 +155,8 @@ async def test_a_connection_that_the_server_closed_is_not_used():
 @in_loop
 async def test_unused_connections_are_closed(limits):
     async with serving(OK) as server:
-        assert await fetch(Client(**limits), server.url) == (200, b"hi")
+        client = Client(**limits)
+        assert await fetch(client, server.url) == (200, b"hi")
         await server.hung_up.wait()
 
 
@@ -178,7 +187,7 @@ async def test_certificates_are_verified(tmp_path, monkeypatch, name, trusted, v
     authority.issue_cert(name).configure_cert(tls)
     (authority if trusted else trustme.CA()).cert_pem.write_to_path(tmp_path / "ca.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    monkeypatch.setattr(http_client, "_tls", http_client._tls.__wrapped__)
+    monkeypatch.setattr(http_client, "_tls", functools.cache(http_client._tls.__wrapped__))
     async with serving(OK, tls=tls) as server:
         client = Client()
         if works:
@@ -189,3 +198,125 @@ async def test_certificates_are_verified(tmp_path, monkeypatch, name, trusted, v
         else:
             with pytest.raises(HttpError, match="certificate"):
                 await fetch(client, server.url)
+
+
+@pytest.mark.parametrize(
+    ("unanswered", "sent", "works"),
+    [({3}, 4, True), ({3, 4}, 4, False)],
+    ids=["closed as it was reused", "closed again"],
+)
+@in_loop
+async def test_a_request_is_sent_once_more_if_a_kept_connection_breaks(unanswered, sent, works):
+    async with serving(OK) as server:
+        client, server.unanswered = Client(), unanswered
+        await asyncio.gather(fetch(client, server.url), fetch(client, server.url))
+        [result] = await asyncio.gather(fetch(client, server.url), return_exceptions=True)
+        assert result == (200, b"hi") if works else isinstance(result, HttpError)
+        assert (len(server.heads), len(server.writers)) == (sent, 3)
+
+
+@in_loop
+async def test_a_request_that_breaks_a_new_connection_is_sent_once():
+    async with serving(b"", close=True) as server:
+        with pytest.raises(HttpError):
+            await fetch(Client(), server.url)
+        assert len(server.heads) == 1
+
+
+@in_loop
+async def test_no_more_connections_are_kept_than_the_limit():
+    async with serving(OK) as server:
+        client = Client(idle_limit=2)
+        for _ in range(2):
+            await asyncio.gather(*(fetch(client, server.url) for _ in range(5)))
+        assert len(server.writers) == 5 + 3
+
+
+@in_loop
+async def test_a_closed_client_keeps_no_connection_but_still_calls():
+    async with serving(OK) as server:
+        client = Client()
+        await fetch(client, server.url)
+        client.close()
+        await server.hung_up.wait()
+        assert [await fetch(client, server.url) for _ in range(2)] == [(200, b"hi")] * 2
+        assert len(server.writers) == 3
+
+
+@in_loop
+async def test_the_bytes_before_a_break_reach_a_late_reader():
+    async with serving(CHUNKED, close=True) as server:
+        with await Client().request("POST", server.url, {}, b"", 20) as response:
+            await asyncio.sleep(0.1)
+            assert await response.read() == b"hi"
+            with pytest.raises(HttpError, match="broke"):
+                await response.read()
+
+
+@in_loop
+async def test_gzip_is_read_in_bounded_pieces():
+    size, head = (
+        32 * 2**20,
+        b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n",
+    )
+    packed = gzip.compress(bytes(size))
+    async with serving(head % len(packed) + packed) as server:
+        with await Client().request("POST", server.url, {}, b"", 20) as response:
+            sizes = [len(await response.read())]
+            while sizes[-1]:
+                sizes.append(len(await response.read()))
+        assert (sum(sizes), max(sizes) < size / 4) == (size, True)
+        assert "content-encoding" not in response.headers
+    async with serving(head % 2 + b"hi") as server:
+        with pytest.raises(HttpError, match="decompressed"):
+            await fetch(Client(), server.url)
+
+
+@in_loop
+async def test_a_user_in_the_url_is_sent_as_basic_authentication():
+    async with serving(OK) as server:
+        url = server.url.with_user("ann").with_password("p@ss")
+        await fetch(Client(), url)
+        await fetch(Client(), url, {"authorization": "Bearer key"})
+        assert b"authorization: Basic YW5uOnBAc3M=\r\n" in server.heads[0]
+        assert b"Basic" not in server.heads[1]
+
+
+@pytest.mark.parametrize("how", ["no answer", "half an answer", "timeout", "refused"])
+@in_loop
+async def test_a_failed_call_does_not_keep_its_body(how):
+    reply, size = CHUNKED if how == "half an answer" else b"", 2 * 2**20
+
+    async def answer(reader, writer):
+        if how != "timeout":
+            await reader.readexactly(size if reply else 10)
+            writer.write(reply)
+            writer.close()
+        writers.append(writer)
+
+    async def call():
+        with await client.request("POST", url, {}, bytes(size), 0.1) as response:
+            while await response.read():
+                pass
+
+    client, writers = Client(), []
+    listener = await asyncio.start_server(answer, "127.0.0.1", 0, limit=1)
+    url = URL(f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}")
+    if how == "refused":
+        listener.close()
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(5):
+            try:
+                await call()
+                pytest.fail("the call worked")
+            except OSError:
+                await asyncio.sleep(0.01)
+        assert [each for each in tracemalloc.take_snapshot().traces if each.size >= size] == []
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+        listener.close()
+        for writer in writers:
+            writer.transport.abort()

@@ -1,51 +1,66 @@
-"""An HTTP/1.1 client for the request path: kept-alive connections, and httptools to parse.
+"""The HTTP client for rankers and instances, on aiohttp.
 
-aiohttp's client spends more time on one call than the router does on a whole decision, on
-cookies, redirects, proxies and compression, none of which is wanted here.
+It drives aiohttp's connector and request without a ClientSession. That halves the CPU time of a
+call, and what a session adds is not wanted here: redirects, cookies and the environment's proxy.
+Its errors never quote a URL, a header or a body, since those hold keys and prompts.
 """
 
 from __future__ import annotations
 
 import asyncio
+import base64
 import functools
-import socket
+import logging
+import os
 import ssl
-from typing import TYPE_CHECKING, Any, Self, cast
+import traceback
+from typing import TYPE_CHECKING, Self
 
-import aiohappyeyeballs
-import httptools
+import aiohttp
+from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError, LineTooLong
+from yarl import URL
+
+from .connections import Pool
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from yarl import URL
+    from aiohttp.abc import AbstractStreamWriter
+    from aiohttp.connector import Connection
 
-MAX_HEAD_BYTES = 64 * 1024
-_BUFFER_BYTES = 256 * 1024  # unread, from which the server is made to wait
+log = logging.getLogger(__name__)
+
+MAX_HEAD_BYTES = 64 * 1024  # of one header of an answer
+# A server may close an idle connection just as a request sets out on it. If a kept connection
+# breaks this soon and without a word, the request is sent once more, on a new one.
+RESEND_SECONDS = 1
+
 _OWN_HEADERS = ("content-length", "transfer-encoding", "accept-encoding", "connection")
-
-_Origin = tuple[str, str | None, int | None, bool]
+_NO_DEFAULTS = ("Accept", "User-Agent", "Content-Type")
+_DECODED = ("gzip", "deflate", "br", "zstd")
+_FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError)
 
 
 class HttpError(OSError):
-    """The call failed. The message holds no URL, header or body, so it is safe to log."""
+    """The call failed. The message is safe to log."""
 
 
 class ConnectionBroke(HttpError):
-    """A server may also close an idle connection just as it is reused."""
+    """The connection ended before the answer did."""
 
 
 class Client:
     def __init__(
         self, *, idle_seconds: float = 50, idle_limit: int = 1000, proxy: str | None = None
     ):
-        """It keeps up to `idle_limit` unused connections to each server."""
-        self._idle_seconds = idle_seconds
-        self._idle_limit = idle_limit
-        self._idle: dict[_Origin, list[_Connection]] = {}
-        self._lookups: dict[tuple[str | None, int | None], asyncio.Future[Any]] = {}
-        self._loop = asyncio.get_running_loop()
-        self._sweep: asyncio.TimerHandle | None = None
+        """It keeps up to `idle_limit` unused connections to each server.
+
+        Calls are direct, unless `proxy` is given and NO_PROXY does not name their host.
+        """
+        self._pool = Pool(idle_seconds, idle_limit)
+        self._unpooled = Pool(idle_seconds, 0)
+        self._proxy = URL(proxy) if proxy else None
+        self._has_advised = False
 
     async def request(
         self,
@@ -59,119 +74,67 @@ class Client:
     ) -> Response:
         """Send, and wait for the response's head. Use the result in a `with`.
 
-        `headers` have lower-case names. Connecting, and each later wait for the server, may take
+        `headers` have lower-case names. The head, and then each part of the body, may take
         `patience` seconds; None if the caller has a deadline of its own.
         Raises HttpError or TimeoutError, as `Response.read` does.
         """
-        head = _head(method, url, headers, len(body))
-        origin = url.scheme, url.raw_host, url.port, verify
-        connection = self._reuse(origin) or await self._connect(url, patience, verify)
-        response = Response(self, origin, connection, patience)
-        try:
-            connection.transport.writelines((head, body))
-            while not response.status:
-                await response.more()
-        except BaseException:
-            connection.transport.abort()
-            raise
-        return response
+        sent = _headers(url, headers)
+        url = url if url.raw_user is None and url.raw_password is None else url.with_user(None)
+        proxy = self._proxy if self._proxy and not _is_exempt(url.origin()) else None
+        loop = asyncio.get_running_loop()
+        pool, started = self._pool, loop.time()
+        while True:
+            connection, is_reused, payload = None, False, _Payload(body)
+            try:
+                request = aiohttp.ClientRequest(
+                    method,
+                    url,
+                    headers=sent,
+                    skip_auto_headers=_NO_DEFAULTS,
+                    data=payload if body else None,
+                    loop=loop,
+                    proxy=proxy,
+                    ssl=_tls(verify) if url.scheme == "https" else True,
+                )
+                async with asyncio.timeout_at(patience and started + patience):
+                    connection, is_reused = await pool.take(request)
+                    return Response(await _send(request, connection), patience)
+            except _FAILURES as error:
+                kind, message = _translate(error)
+            finally:
+                payload.let_go()
+                advice = "" if connection else self._advise()
+            was_idle = is_reused and loop.time() - started < RESEND_SECONDS
+            if not (kind is ConnectionBroke and was_idle):
+                raise kind(message + advice)
+            pool = self._unpooled
 
     def close(self) -> None:
         """Close the unused connections now, and the others as their calls end."""
-        self._idle_limit, self._idle_seconds = 0, 0
-        self._drop_stale()
+        self._pool.keep_none()
 
-    def keep(self, origin: _Origin, connection: _Connection) -> None:
-        idle = self._idle.setdefault(origin, [])
-        if len(idle) >= self._idle_limit:
-            connection.transport.abort()
-            return
-        connection.idle_since = self._loop.time()
-        idle.append(connection)
-        self._sweep = self._sweep or self._loop.call_later(self._idle_seconds, self._drop_stale)
-
-    def _reuse(self, origin: _Origin) -> _Connection | None:
-        idle = self._idle.get(origin)
-        while idle:
-            if self._is_fresh(connection := idle.pop()):
-                return connection
-            connection.transport.abort()
-        return None
-
-    def _is_fresh(self, connection: _Connection) -> bool:
-        age = self._loop.time() - connection.idle_since
-        return age < self._idle_seconds and not connection.transport.is_closing()
-
-    def _drop_stale(self) -> None:
-        if self._sweep is not None:
-            self._sweep.cancel()
-        for origin, idle in list(self._idle.items()):
-            while idle and not self._is_fresh(idle[0]):  # the oldest is first
-                idle.pop(0).transport.abort()
-            if not idle:
-                del self._idle[origin]
-        later = self._loop.call_later
-        self._sweep = later(self._idle_seconds, self._drop_stale) if self._idle else None
-
-    def _look_up(self, url: URL) -> asyncio.Future[Any]:
-        """A burst of new connections shares one lookup, since only a few run at a time."""
-        address = url.raw_host, url.port
-
-        def forget(lookup: asyncio.Future[Any]) -> None:
-            del self._lookups[address]
-            if not lookup.cancelled():
-                lookup.exception()  # its callers may all have left
-
-        if address not in self._lookups:
-            lookup = self._loop.getaddrinfo(*address, type=socket.SOCK_STREAM)
-            self._lookups[address] = asyncio.ensure_future(lookup)
-            self._lookups[address].add_done_callback(forget)
-        return self._lookups[address]
-
-    async def _connect(self, url: URL, patience: float | None, verify: bool) -> _Connection:
-        loop, secure = self._loop, url.scheme == "https"
-        try:
-            async with asyncio.timeout(patience):
-                found = await asyncio.shield(self._look_up(url))
-                _, connection = await loop.create_connection(
-                    _Connection,
-                    sock=await aiohappyeyeballs.start_connection(found, happy_eyeballs_delay=0.25),
-                    ssl=_tls(verify) if secure else None,
-                    server_hostname=url.raw_host if secure else None,
-                )
-        except TimeoutError:
-            raise
-        except ssl.SSLCertVerificationError:
-            raise HttpError("its certificate is not trusted") from None
-        except ssl.SSLError:
-            raise HttpError("the TLS handshake failed") from None
-        except (socket.gaierror, UnicodeError):
-            raise HttpError("its host name did not resolve") from None
-        except OSError:
-            raise HttpError("could not connect") from None
-        return connection
+    def _advise(self) -> str:
+        """For a call that never connected. It is also logged, as a deadline may hide the error."""
+        if self._proxy or not (os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy")):
+            return ""
+        advice = "HTTPS_PROXY is set, but a proxy is used only with --proxy"
+        if not self._has_advised:
+            self._has_advised = True
+            log.warning("a connection failed; %s", advice)
+        return f" ({advice})"
 
 
 class Response:
-    """One call's answer. The `on_` methods are the parser's callbacks."""
+    """One call's answer. A compressed body is read decompressed."""
 
-    def __init__(
-        self, client: Client, origin: _Origin, connection: _Connection, patience: float | None
-    ) -> None:
-        self.status = 0
-        self.headers: dict[str, str] = {}
+    def __init__(self, answer: aiohttp.ClientResponse, patience: float | None) -> None:
+        self.status = answer.status
+        self.headers = {name.lower(): value for name, value in answer.headers.items()}
         """With lower-case names."""
-        self._client = client
-        self._origin = origin
-        self._connection = connection
+        if self.headers.get("content-encoding", "").lower() in _DECODED:
+            del self.headers["content-encoding"]
+        self._answer = answer
         self._patience = patience
-        self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
-        self._chunks: list[bytes] = []
-        self._unread = 0
-        self._ended = self._reusable = False
-        self._error: OSError | None = None
-        self._waiter: asyncio.Future[None] | None = None
-        connection.response = self
 
     @property
     def is_framed(self) -> bool:
@@ -180,130 +143,120 @@ class Response:
 
     async def read(self) -> bytes:
         """The body's next bytes; none at its end. A break is raised after all that preceded it."""
-        while not self._chunks:
-            if self._ended:
-                return b""
-            await self.more()
-        data = b"".join(self._chunks)
-        self._chunks.clear()
-        self._resume()
-        return data
-
-    async def more(self) -> None:
-        """Wait until the server has done something."""
-        if self._error is not None:
-            raise self._error
-        self._resume()
-        loop = asyncio.get_running_loop()
-        self._waiter = loop.create_future()
-        if self._patience is None:
-            return await self._waiter
-        timer = loop.call_later(self._patience, self._fail, TimeoutError())
+        content = self._answer.content
         try:
-            await self._waiter
-        finally:
-            timer.cancel()
+            if (ready := content.read_nowait()) or content.at_eof():
+                return ready
+            async with asyncio.timeout(self._patience):
+                return await content.readany()
+        except _FAILURES as error:
+            kind, message = _translate(error)
+        # aiohttp's public reads raise a break at once, and would lose the bytes before it.
+        if kind is ConnectionBroke and (rest := content._read_nowait(-1)):
+            return rest
+        raise kind(message)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        connection = self._connection
-        self._resume()
-        connection.response = self._parser = None
-        if self._reusable and not connection.transport.get_write_buffer_size():
-            self._client.keep(self._origin, connection)
-        else:
+        """A connection whose answer has ended is back in the pool by now. Any other is closed."""
+        connection = self._answer.connection
+        if connection is not None and connection.transport is not None:
             connection.transport.abort()
-
-    def received(self, data: bytes) -> None:
-        assert self._parser is not None
-        self._unread += len(data)
-        try:
-            self._parser.feed_data(data)
-        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
-            self._fail(HttpError("it does not speak HTTP"))
-        if not self.status:
-            if self._unread > MAX_HEAD_BYTES:
-                self._fail(HttpError("its headers are too long"))
-            return  # a head that trickles in does not renew the caller's patience
-        if self._unread > _BUFFER_BYTES and not self._connection.transport.is_closing():
-            self._connection.transport.pause_reading()
-        self._wake()
-
-    def closed(self, error: Exception | None) -> None:
-        if self.status and not self.is_framed and error is None and self._error is None:
-            self._ended = True
-        self._fail(ConnectionBroke("the connection broke"))
-
-    def on_message_begin(self) -> None:
-        if self._ended:
-            raise HttpError("a second answer")
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if not self.status:  # else it is a trailer
-            self.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
-
-    def on_headers_complete(self) -> None:
-        assert self._parser is not None
-        if (status := self._parser.get_status_code()) >= 200:
-            self.status = status
-        else:
-            self.headers.clear()
-
-    def on_body(self, chunk: bytes) -> None:
-        self._chunks.append(chunk)
-
-    def on_message_complete(self) -> None:
-        assert self._parser is not None
-        if self.status:
-            self._ended, self._reusable = True, self._parser.should_keep_alive()
-
-    def _resume(self) -> None:
-        if self.status:
-            if self._unread > _BUFFER_BYTES and not self._connection.transport.is_closing():
-                self._connection.transport.resume_reading()
-            self._unread = 0
-
-    def _fail(self, error: OSError) -> None:
-        self._error, self._reusable = self._error or error, False
-        self._connection.transport.abort()
-        self._wake()
-
-    def _wake(self) -> None:
-        if self._waiter is not None and not self._waiter.done():
-            self._waiter.set_result(None)
+        self._answer.close()
 
 
-class _Connection(asyncio.Protocol):
-    transport: asyncio.Transport
-    response: Response | None = None
-    idle_since = 0.0
+class _Payload(aiohttp.Payload):
+    """A request's body that can be let go of, though aiohttp's objects outlive a failed call."""
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast("asyncio.Transport", transport)
+    _autoclose = True
 
-    def data_received(self, data: bytes) -> None:
-        if self.response is None:
-            self.transport.abort()  # unasked for, and never to be taken for the next answer
-        else:
-            self.response.received(data)
+    def __init__(self, body: bytes) -> None:
+        super().__init__(body, content_type="application/octet-stream")
+        self._size = len(body)
 
-    def connection_lost(self, exc: Exception | None) -> None:
-        if self.response is not None:
-            self.response.closed(exc)
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        await writer.write(self._value)
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return bytes(self._value).decode(encoding, errors)
+
+    def let_go(self) -> None:
+        self._value = b""
 
 
-def _head(method: str, url: URL, headers: Mapping[str, str], size: int) -> bytes:
-    lines = [f"{name}: {value}" for name, value in headers.items() if name not in _OWN_HEADERS]
-    if "host" not in headers:
-        lines.insert(0, f"host: {url.host_port_subcomponent}")
-    lines.insert(0, f"{method} {url.raw_path_qs} HTTP/1.1")
-    if not "".join(lines).isprintable():
+async def _send(request: aiohttp.ClientRequest, connection: Connection) -> aiohttp.ClientResponse:
+    protocol, transport = connection.protocol, connection.transport
+    assert protocol is not None
+    answer = None
+    try:
+        protocol.set_response_params(
+            skip_payload=request.method == "HEAD",
+            read_until_eof=True,
+            max_field_size=MAX_HEAD_BYTES,
+        )
+        answer = await request.send(connection)
+        return await answer.start(connection)
+    except BaseException:
+        if transport is not None:
+            transport.abort()  # `close` would wait for a server that has stopped reading
+        if answer is not None:
+            answer.close()
+        connection.close()
+        raise
+
+
+def _headers(url: URL, given: Mapping[str, str]) -> dict[str, str]:
+    headers = {name: value for name, value in given.items() if name not in _OWN_HEADERS}
+    if not "".join([*headers, *headers.values()]).isprintable():
         raise HttpError("a header of the request holds a control character")
-    # A compressor would hold a stream's tokens back.
-    lines.append(f"accept-encoding: identity\r\ncontent-length: {size}\r\n\r\n")
-    return "\r\n".join(lines).encode()
+    if url.raw_user is not None or url.raw_password is not None:
+        pair = f"{url.user or ''}:{url.password or ''}".encode()
+        headers.setdefault("authorization", f"Basic {base64.b64encode(pair).decode()}")
+    headers["accept-encoding"] = "identity"  # a compressor would hold a stream's tokens back
+    return headers
+
+
+def _translate(error: BaseException) -> tuple[type[OSError], str]:
+    """The kind and the message of the error to raise in place of aiohttp's."""
+    causes = []
+    cause: BaseException | None = error
+    while cause is not None and cause not in causes:
+        causes.append(cause)
+        # aiohttp keeps its errors in reference cycles, and their frames hold the request's body.
+        traceback.clear_frames(cause.__traceback__)
+        cause.__traceback__ = None
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(error, TimeoutError):
+        return TimeoutError, "it timed out"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return HttpError, f"the proxy answered {error.status}"
+    for kinds, message in _MESSAGES:
+        if any(isinstance(each, kinds) for each in causes):
+            return HttpError, message
+    return ConnectionBroke, "the connection broke"
+
+
+_MESSAGES: list[tuple[type | tuple[type, ...], str]] = [
+    (aiohttp.ClientProxyConnectionError, "could not connect to the proxy"),
+    (aiohttp.ClientConnectorCertificateError, "its certificate is not trusted"),
+    (aiohttp.ClientSSLError, "the TLS handshake failed"),
+    ((aiohttp.ClientConnectorDNSError, UnicodeError), "its host name did not resolve"),
+    (aiohttp.ClientConnectorError, "could not connect"),
+    (aiohttp.InvalidURL, "its address is not valid"),
+    (LineTooLong, "its headers are too long"),
+    (ContentEncodingError, "its answer could not be decompressed"),
+    (aiohttp.ClientResponseError, "it does not speak HTTP"),
+]
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_exempt(origin: URL) -> bool:
+    """Whether NO_PROXY names the server: by its name, a domain, or a range of addresses."""
+    from requests.utils import should_bypass_proxies
+
+    return bool(should_bypass_proxies(str(origin), None))
 
 
 @functools.cache

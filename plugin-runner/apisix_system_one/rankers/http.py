@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 from yarl import URL
 
-from ..network.http_client import Client, ConnectionBroke
+from ..network.http_client import Client
 from ..network.retry_after import retry_after
 from .base import RankerError
 
@@ -43,10 +43,7 @@ class JsonEndpoint:
 
     async def post(self, body: bytes) -> Any:
         try:
-            try:
-                return orjson.loads(await self._exchange(body))
-            except ConnectionBroke:
-                return orjson.loads(await self._exchange(body))
+            return orjson.loads(await self._exchange(body))
         except orjson.JSONDecodeError:
             raise RankerError(f"{self._host} did not answer in JSON") from None
         except OSError as error:

@@ -1,0 +1,52 @@
+"""aiohttp's pool of connections, with a limit on the idle ones."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
+
+import aiohttp
+
+if TYPE_CHECKING:
+    from aiohttp.client_proto import ResponseHandler
+    from aiohttp.connector import Connection
+
+_NO_TIMEOUT = aiohttp.ClientTimeout()  # the client has its own
+
+
+class Pool(aiohttp.TCPConnector):
+    def __init__(self, idle_seconds: float, idle_limit: int) -> None:
+        # Lookups are cached only so that a burst of new connections shares one.
+        super().__init__(limit=0, keepalive_timeout=idle_seconds, ttl_dns_cache=1)
+        self._idle_limit = idle_limit
+        self._idle: dict[object, WeakSet[ResponseHandler]] = {}
+
+    async def take(self, request: aiohttp.ClientRequest) -> tuple[Connection, bool]:
+        """A connection for the request, and whether it has been used before."""
+        connection = await self.connect(request, [], _NO_TIMEOUT)
+        protocol, server = connection.protocol, request.connection_key
+        assert protocol is not None
+        if (idle := self._idle.get(server)) is None:
+            idle = self._idle[server] = WeakSet()
+        is_reused = protocol in idle
+        idle.discard(protocol)
+        connection.add_callback(partial(self._keep, idle, protocol))
+        return connection, is_reused
+
+    def keep_none(self) -> None:
+        """Close the idle connections now, and the others as their calls end."""
+        self._idle_limit = 0
+        for idle in self._idle.values():
+            for protocol in list(idle):
+                protocol.close()
+
+    def _keep(self, idle: WeakSet[ResponseHandler], protocol: ResponseHandler) -> None:
+        if len(idle) >= self._idle_limit:
+            protocol.force_close()
+        elif not protocol.should_close:
+            idle.add(protocol)
+
+    def __del__(self, _warnings: Any = None) -> None:
+        """Close what is left, without aiohttp's warning: a pool is used until its last call."""
+        self._close()
