@@ -6,7 +6,9 @@ from t.polling import eventually
 
 
 class Load:
-    def __init__(self, client, threads=4):
+    def __init__(self, client, threads=4, **fields):
+        """`fields` are added to each request."""
+        self._fields = fields
         self.answers, self._errors = [], []
         self._client, self._stop = client, threading.Event()
         self._threads = [threading.Thread(target=self._run) for _ in range(threads)]
@@ -24,13 +26,13 @@ class Load:
     def _run(self):
         while not self._stop.wait(0.01):
             try:
-                self.answers.append(self._client.ask())
+                self.answers.append(self._client.ask(**self._fields))
             except Exception as error:
                 self._errors.append(error)
 
     @property
     def failures(self):
-        return self._errors + [answer for answer in self.answers if answer.status != 200]
+        return self._errors + [answer for answer in self.answers if answer.status != 200 or answer.broken]
 
     def until(self, instance, times=12):
         """Wait until that many new answers in a row are this instance's."""

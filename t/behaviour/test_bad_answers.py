@@ -87,9 +87,10 @@ def test_without_a_retry_the_client_gets_a_502(serve, llms, calls, dialect):
 @in_dialects(RESPONSES)
 def test_the_requests_own_fault_reaches_the_client_as_it_came(serve, llms, dialect, records):
     event = dialect.error_event.replace(b"server_error", b"context_length_exceeded")
+    client = serve(fallback_strategy=None)
     for llm in llms.values():
         llm.script = [PREAMBLE, event]
-    answer = serve(fallback_strategy=None).ask(stream=True)
+    answer = client.ask(stream=True)
     assert (answer.status, answer.broken) == (200, False)
     assert answer.body.endswith(event)
     assert answer.text.count("event: response.created") == 1
@@ -154,9 +155,10 @@ def test_a_late_first_token_moves_on(serve, llms, records):
 @times_first_token
 @pytest.mark.parametrize("fields", [{"fault": "hang"}, {"script": [PREAMBLE, FOREVER]}], ids=repr)
 def test_silence_is_late_too_and_the_last_one_gives_a_504(serve, llms, calls, fields):
+    client = serve({"first_token_timeout": 300})
     for llm in llms.values():
         vars(llm).update(fields)
-    answer = serve({"first_token_timeout": 300}).ask(stream=True)
+    answer = client.ask(stream=True)
     assert (answer.status, answer.json["error"]["code"]) == (504, "instance_timeout")
     assert answer.seconds < HOLD_SECONDS
     assert calls() == {"a": 1, "b": 1, "fb": 1}

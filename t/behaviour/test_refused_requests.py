@@ -49,10 +49,10 @@ def test_an_overflow_with_nowhere_to_go_reaches_the_client(serve, llms, calls):
 
 @overflow
 def test_an_overflow_stays_in_the_tier(serve, llms, calls):
-    for llm in llms.values():
-        llm.status, llm.error = 400, TOO_LONG
     tiers = {"free": {"instances": ["a", "fb"]}}
     client = serve({"tiers": tiers, "default_tier": "free", "tier_variable": "http_x_tier"})
+    for llm in llms.values():
+        llm.status, llm.error = 400, TOO_LONG
     assert client.ask().status == 400
     assert calls() == {"a": 1, "fb": 1}
 

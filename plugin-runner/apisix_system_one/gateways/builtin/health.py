@@ -1,10 +1,9 @@
-"""Whether an instance may be tried now: its active health check, and its rest after a 429."""
+"""An instance's active health check. The router keeps its passive health and its rests."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
-import time
 from typing import TYPE_CHECKING
 
 from yarl import URL
@@ -25,24 +24,14 @@ class Health:
         self._url = url
         self._healthy = True
         self._streak: dict[str, int] = {}
-        self._rests_until = 0.0
 
     @property
     def state(self) -> State:
-        if self.rest_left > 0:
-            return "limited"
         return "up" if self._healthy else "unhealthy"
 
-    @property
-    def rest_left(self) -> float:
-        return self._rests_until - time.monotonic()
-
-    def rest(self, seconds: float) -> None:
-        self._rests_until = max(self._rests_until, time.monotonic() + seconds)
-
-    async def watch(self, check: ActiveCheck) -> None:
+    async def watch(self, check: ActiveCheck, proxy: str | None = None) -> None:
         """Probe until cancelled, each time on a new connection."""
-        client = Client(idle_limit=0)
+        client = Client(idle_limit=0, proxy=proxy)
         while True:
             if result := await self._probe(check, client):
                 self._count(check, result)

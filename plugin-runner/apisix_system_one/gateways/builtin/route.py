@@ -11,7 +11,9 @@ from ...route.files import resolve_env
 from ...router import Router
 from ...runtime.logs import Throttle
 from ..shared import upstream
-from ..shared.support import check_supported, endpoints
+from ..shared.headers import Inputs
+from ..shared.paths import Paths
+from ..shared.support import check_supported, wants_usage
 from .health import Health
 
 if TYPE_CHECKING:
@@ -29,24 +31,20 @@ class LiveRoute:
         self.id = source.id
         self.conf = conf = resolve_env(source.conf)
         check_supported(source.value, conf)
-        self.endpoints = endpoints(source.value)
+        self.paths = Paths(source.value)
         self.methods: list[str] | None = source.value.get("methods")
-        self.tier_header = upstream.tier_header(conf.system_one_opts)
+        self.inputs = Inputs(conf.system_one_opts)
         self.targets = {each.name: upstream.targets(each) for each in conf.instances}
-        self.wants_usage = services.settings.decision_log is not None
+        self.wants_usage = wants_usage(conf, services.settings)
+        self._proxy = services.settings.proxy
         self.router = Router(conf.router_conf(self.id, upstream.protocols), services)
         self.health: dict[str, Health] = {}
         self._log = Throttle(log)
         self._probes: list[asyncio.Task[None]] = []
 
     async def prepare(self) -> None:
-        """Wait for a local model, without which the route cannot work. Raises RankerError.
-
-        A ranker on the network may be down now and up in a minute, so it is not waited for.
-        """
-        embeddings = self.conf.system_one_opts.embeddings
-        if embeddings is not None and embeddings.provider == "local":
-            await self.router.prepare()
+        """Wait for a local model, without which the route cannot work. Raises RankerError."""
+        await self.router.ready()
 
     def start(self, previous: LiveRoute | None) -> None:
         """Take over from `previous`, keeping what it knew of the instances that are unchanged."""
@@ -54,15 +52,17 @@ class LiveRoute:
         self.client = Client(
             idle_seconds=conf.keepalive_timeout / 1000,
             idle_limit=conf.keepalive_pool if conf.keepalive else 0,
+            proxy=self._proxy,
         )
         for instance in conf.instances:
             url = next(iter(self.targets[instance.name].values())).url
             health = previous.health.get(instance.name) if previous else None
-            if health is None or health.instance != instance:
-                health = Health(instance, url)
-            self.health[instance.name] = health
+            if health is not None and health.instance != instance:
+                self.router.forget(instance.name)
+                health = None
+            health = self.health[instance.name] = health or Health(instance, url)
             if instance.checks:
-                watch = health.watch(instance.checks.active)
+                watch = health.watch(instance.checks.active, self._proxy)
                 self._probes.append(asyncio.create_task(watch))
             if url.path.rstrip("/").endswith("/v1"):
                 log.warning(
@@ -84,3 +84,4 @@ class LiveRoute:
         for probe in self._probes:
             probe.cancel()
         self.client.close()
+        self.router.close()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import ipaddress
 import logging
 import socket
 import traceback
@@ -11,11 +12,12 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from ...plan import Reply
 from ...runtime.services import open_services
+from ..shared.errors import error
 from ..shared.loading import BadRoute, Follower, loading, until_stopped
-from .exchange import respond
+from .browsers import is_rebound
 from .front import handle
+from .relay import respond
 from .route import LiveRoute
 
 if TYPE_CHECKING:
@@ -37,7 +39,8 @@ class Gateway:
 
     route: LiveRoute
 
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, *, is_on_loopback: bool = False) -> None:
+        self._is_on_loopback = is_on_loopback
         self._services = services
         self._current: LiveRoute | None = None
 
@@ -52,15 +55,18 @@ class Gateway:
         self.route = self._current = route
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if self._is_on_loopback and is_rebound(request):
+            message = "A browser must call this gateway as localhost, or by its loopback address."
+            return respond(error("foreign_host", message))
         try:
             return await handle(self.route, request)
-        except Exception as error:
+        except Exception as bug:
             # An error's own text may quote a key or a prompt; its type and place cannot.
-            place = "".join(traceback.format_tb(error.__traceback__))
-            log.error("a request failed with %s:\n%s", type(error).__name__, place)
+            place = "".join(traceback.format_tb(bug.__traceback__))
+            log.error("a request failed with %s:\n%s", type(bug).__name__, place)
             if request.writer.output_size and request.transport is not None:
                 request.transport.close()
-            return respond(Reply.error(500, "internal_error", "The gateway failed; see its log."))
+            return respond(error("internal_error", "The gateway failed; see its log."))
 
 
 class _Quiet(logging.Filter):
@@ -86,7 +92,8 @@ async def serving(
     Raises BadRoute or SetupError.
     """
     async with open_services(settings) as services:
-        gateway = Gateway(services)
+        address = ipaddress.ip_address(listener.getsockname()[0])
+        gateway = Gateway(services, is_on_loopback=address.is_loopback)
         await gateway.load(read)
         http_log = logging.getLogger(f"{__name__}.http")
         http_log.addFilter(_Quiet())

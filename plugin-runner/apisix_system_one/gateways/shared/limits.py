@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 CLIENT_TIMEOUT = 60  # seconds for which a client may send nothing, or read nothing
 
@@ -12,8 +17,9 @@ MAX_VALUES = 250_000  # counted as the characters `[`, `{` and `,` outside strin
 TOO_DEEP = f"The request body is nested more than {MAX_DEPTH} levels deep."
 TOO_MANY = f"The request body holds more than {MAX_VALUES} JSON values."
 
+_FOLD = 0x20  # the bit that makes `[` into `{`, and `]` into `}`
 _SMALL_BYTES = 16 * 1024
-_SLICE_BYTES = 256 * 1024  # bounds the memory of the check, and lets it stop early
+_SLICE_BYTES = 96 * 1024  # bounds the memory of the check, and lets it stop early
 
 
 def excess(body: bytes) -> str | None:
@@ -23,31 +29,36 @@ def excess(body: bytes) -> str | None:
     depth = values = 0
     in_string = in_escape = False
     for start in range(0, len(body), _SLICE_BYTES):
-        marks = _marks(body[start + in_escape : start + _SLICE_BYTES])
-        # What is left of an escape after this is a backslash and a character that means nothing.
-        marks = marks.replace(b"\\\\", b"").replace(b'\\"', b"")
-        in_escape = marks.endswith(b"\\")
-        codes = np.frombuffer(marks, np.uint8)
-        inside = np.logical_xor.accumulate(codes == ord('"')) ^ in_string
-        in_string = bool(inside[-1]) if marks else in_string
-        outside = codes[~inside]
-        opens, closes = outside | 0x20 == ord("{"), outside | 0x20 == ord("}")
+        text = body[start + in_escape : start + _SLICE_BYTES]
+        in_escape = (len(text) - len(text.rstrip(b"\\"))) % 2 == 1
+        marks = _marks(text, with_commas=len(body) > MAX_VALUES)
+        if not marks.size:
+            continue
+        inside = np.logical_xor.accumulate(marks == ord('"')) ^ in_string
+        in_string = bool(inside[-1])
+        outside = marks.compress(~inside) | _FOLD
+        opens, closes = outside == ord("{"), outside == ord("}")
         values += int(np.count_nonzero(opens | (outside == ord(","))))
-        steps = (opens.view(np.int8) - closes.view(np.int8))[opens | closes]
-        if depth + steps.cumsum().max(initial=0) > MAX_DEPTH:
+        depths = (opens.view(np.int8) - closes.view(np.int8)).cumsum(dtype=np.int32)
+        if depth + depths.max(initial=0) > MAX_DEPTH:
             return TOO_DEEP
         if values > MAX_VALUES:
             return TOO_MANY
-        depth += int(steps.sum())
+        depth += int(depths[-1]) if depths.size else 0
     return None
 
 
-def _marks(text: bytes) -> bytes:
-    """The quotes, brackets, commas and backslashes, and the character after each backslash."""
+def _marks(text: bytes, *, with_commas: bool) -> NDArray[np.uint8]:
+    """The text's brackets, and the quotes that begin or end a string, in their order."""
     codes = np.frombuffer(text, np.uint8)
-    folded = codes | 0x20  # makes `[` into `{`, and `]` into `}`
-    escapes = codes == ord("\\")
-    wanted = (folded == ord("{")) | (folded == ord("}")) | (codes == ord(",")) | (codes == ord('"'))
-    wanted |= escapes
-    wanted[1:] |= escapes[:-1]
-    return codes.compress(wanted).tobytes()
+    wanted, backslashes = codes == ord('"'), codes == ord("\\")
+    escaped = wanted[1:] & backslashes[:-1]
+    if (escaped[1:] & backslashes[:-2]).any():  # that backslash may itself be escaped
+        return _marks(text.replace(b"\\\\", b""), with_commas=with_commas)
+    wanted[1:] ^= escaped
+    folded = codes | _FOLD
+    wanted |= folded == ord("{")
+    wanted |= folded == ord("}")
+    if with_commas:
+        wanted |= codes == ord(",")
+    return codes.compress(wanted)

@@ -13,8 +13,9 @@ if TYPE_CHECKING:
 
     from ...route.files import RouteObject
     from ...route.plugin import PluginConf
+    from ...runtime.settings import Settings
 
-__all__ = ["FEEDBACK", "MODELS", "check_alone", "check_supported", "endpoints"]
+__all__ = ["FEEDBACK", "MODELS", "check_alone", "check_supported", "endpoints", "wants_usage"]
 
 BUILTIN = "the built-in gateway"  # Envoy refuses the same things, under its own name
 
@@ -63,6 +64,12 @@ def _lacking(route: Mapping[str, Any], conf: PluginConf) -> Iterator[str]:
         yield f"{PLUGIN}._meta"
     if conf.logging and (conf.logging.summaries or conf.logging.payloads):
         yield f"{PLUGIN}.logging (see --decision-log)"
+
+
+def wants_usage(conf: PluginConf, settings: Settings) -> bool:
+    """Whether anything uses an answer's token counts: the decision log, or the spend metric."""
+    has_prices = any(instance.price is not None for instance in conf.instances)
+    return settings.decision_log is not None or (has_prices and settings.metrics_listen is not None)
 
 
 def endpoints(route: Mapping[str, Any]) -> dict[str, str]:

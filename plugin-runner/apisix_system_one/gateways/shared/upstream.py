@@ -6,7 +6,7 @@ APISIX's. Nothing here converts between protocols or does I/O.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from yarl import URL
@@ -15,7 +15,7 @@ from ...route.router_conf import CHAT, MESSAGES, RESPONSES
 from .parameters import ceiling, lower, rename
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
     from ...route.options import Options
     from ...route.plugin import Instance
@@ -126,6 +126,15 @@ class Target:
     """With lower-case names. They win over the client's."""
     body: BodyChanges
 
+    def below(self, tail: str, query: Sequence[tuple[str, str]] = ()) -> Target:
+        """For a path such as /compact, which takes the model but no options for generating."""
+        url = self.url.with_path(
+            self.url.raw_path.rstrip("/") + tail, encoded=True, keep_query=True
+        )
+        model = {key: value for key, value in self.body.assign.items() if key == "model"}
+        body = replace(self.body, assign=model, merge={}, ceiling=None)
+        return Target(url.extend_query(query), self.headers, body)
+
 
 def targets(instance: Instance) -> dict[str, Target]:
     """By the protocols that the instance speaks; never empty. Raises Unsupported."""
@@ -176,12 +185,15 @@ def protocols_on_apisix(instance: Instance) -> list[str]:
 def tier_header(options: Options) -> str | None:
     """The request header that holds the caller's tier, in lower case. Raises Unsupported."""
     variable = options.tier_variable
-    if variable is None:
-        return None
+    return None if variable is None else header_of(variable, "tier_variable")
+
+
+def header_of(variable: str, option: str) -> str:
+    """The request header that an option's variable names, in lower case. Raises Unsupported."""
     if not variable.startswith("http_"):
         raise Unsupported(
-            f"system_one_opts.tier_variable: only APISIX knows {variable!r}; here a tier can only"
-            " come from a request header, such as http_x_tier for X-Tier"
+            f"system_one_opts.{option}: only APISIX knows {variable!r}; here a variable can only"
+            " name a request header, as http_x_tier does X-Tier"
         )
     return variable.removeprefix("http_").replace("_", "-").lower()
 
