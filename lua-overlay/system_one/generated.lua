@@ -96,6 +96,117 @@ return require("cjson").decode([==[
     "minimum": 0,
     "type": "number"
    },
+   "quality": {
+    "additionalProperties": false,
+    "properties": {
+     "version": {
+      "const": 1,
+      "type": "integer"
+     },
+     "embeddings": {
+      "maxLength": 1000,
+      "minLength": 1,
+      "type": "string"
+     },
+     "prompts": {
+      "minimum": 1,
+      "type": "integer"
+     },
+     "samples": {
+      "items": {
+       "type": "integer"
+      },
+      "maxItems": 64,
+      "minItems": 1,
+      "type": "array"
+     },
+     "input_tokens": {
+      "minimum": 0,
+      "type": "number"
+     },
+     "instances": {
+      "items": {
+       "additionalProperties": false,
+       "properties": {
+        "name": {
+         "maxLength": 100,
+         "minLength": 1,
+         "type": "string"
+        },
+        "score": {
+         "maximum": 1,
+         "minimum": 0,
+         "type": "number"
+        },
+        "output_tokens": {
+         "minimum": 0,
+         "type": "number"
+        }
+       },
+       "required": [
+        "name",
+        "score",
+        "output_tokens"
+       ],
+       "type": "object"
+      },
+      "maxItems": 32,
+      "minItems": 1,
+      "type": "array"
+     },
+     "trade_offs": {
+      "items": {
+       "additionalProperties": false,
+       "properties": {
+        "keep": {
+         "maximum": 1,
+         "minimum": 0,
+         "type": "number"
+        },
+        "cost_weight": {
+         "minimum": 0,
+         "type": "number"
+        }
+       },
+       "required": [
+        "keep",
+        "cost_weight"
+       ],
+       "type": "object"
+      },
+      "maxItems": 32,
+      "minItems": 1,
+      "type": "array"
+     },
+     "features": {
+      "maximum": 32768,
+      "minimum": 1,
+      "type": "integer"
+     },
+     "weights": {
+      "maxLength": 90000,
+      "minLength": 1,
+      "type": "string"
+     }
+    },
+    "required": [
+     "version",
+     "embeddings",
+     "prompts",
+     "samples",
+     "input_tokens",
+     "instances",
+     "trade_offs",
+     "features",
+     "weights"
+    ],
+    "type": "object"
+   },
+   "keep_quality": {
+    "maximum": 1,
+    "minimum": 0,
+    "type": "number"
+   },
    "threshold": {
     "maximum": 1,
     "minimum": 0,
@@ -329,6 +440,11 @@ return require("cjson").decode([==[
        "minimum": 0,
        "type": "number"
       },
+      "keep_quality": {
+       "maximum": 1,
+       "minimum": 0,
+       "type": "number"
+      },
       "max_cost": {
        "minimum": 0,
        "type": "number"
@@ -442,6 +558,117 @@ return require("cjson").decode([==[
        "type": "object"
       },
       "retry_threshold": {
+       "maximum": 1,
+       "minimum": 0,
+       "type": "number"
+      },
+      "quality": {
+       "additionalProperties": false,
+       "properties": {
+        "version": {
+         "const": 1,
+         "type": "integer"
+        },
+        "embeddings": {
+         "maxLength": 1000,
+         "minLength": 1,
+         "type": "string"
+        },
+        "prompts": {
+         "minimum": 1,
+         "type": "integer"
+        },
+        "samples": {
+         "items": {
+          "type": "integer"
+         },
+         "maxItems": 64,
+         "minItems": 1,
+         "type": "array"
+        },
+        "input_tokens": {
+         "minimum": 0,
+         "type": "number"
+        },
+        "instances": {
+         "items": {
+          "additionalProperties": false,
+          "properties": {
+           "name": {
+            "maxLength": 100,
+            "minLength": 1,
+            "type": "string"
+           },
+           "score": {
+            "maximum": 1,
+            "minimum": 0,
+            "type": "number"
+           },
+           "output_tokens": {
+            "minimum": 0,
+            "type": "number"
+           }
+          },
+          "required": [
+           "name",
+           "score",
+           "output_tokens"
+          ],
+          "type": "object"
+         },
+         "maxItems": 32,
+         "minItems": 1,
+         "type": "array"
+        },
+        "trade_offs": {
+         "items": {
+          "additionalProperties": false,
+          "properties": {
+           "keep": {
+            "maximum": 1,
+            "minimum": 0,
+            "type": "number"
+           },
+           "cost_weight": {
+            "minimum": 0,
+            "type": "number"
+           }
+          },
+          "required": [
+           "keep",
+           "cost_weight"
+          ],
+          "type": "object"
+         },
+         "maxItems": 32,
+         "minItems": 1,
+         "type": "array"
+        },
+        "features": {
+         "maximum": 32768,
+         "minimum": 1,
+         "type": "integer"
+        },
+        "weights": {
+         "maxLength": 90000,
+         "minLength": 1,
+         "type": "string"
+        }
+       },
+       "required": [
+        "version",
+        "embeddings",
+        "prompts",
+        "samples",
+        "input_tokens",
+        "instances",
+        "trade_offs",
+        "features",
+        "weights"
+       ],
+       "type": "object"
+      },
+      "keep_quality": {
        "maximum": 1,
        "minimum": 0,
        "type": "number"

@@ -27,6 +27,11 @@ def charge(
     return (for_input + price.output * output_tokens) / 1_000_000
 
 
+def text_tokens(text: str) -> int:
+    """What a text is likely to be billed as. A conversation's `input_tokens` errs high instead."""
+    return round(len(text.encode(errors="replace")) / 4)
+
+
 def output_allowance(instance: RouterInstance, conversation: Conversation) -> int | None:
     """The most tokens that one answer of the instance may have, if anything sets that."""
     allowance = instance.max_tokens or conversation.max_tokens

@@ -10,7 +10,7 @@ class CostPreference(Step):
     name = "cost"
 
     def is_on(self) -> bool:
-        return any(each.price for each in self.conf.instances)
+        return self.options.quality is None and any(each.price for each in self.conf.instances)
 
     def pick(self, draft: Draft, at: Situation) -> None:
         if not (at.cost_preference and draft.listed):

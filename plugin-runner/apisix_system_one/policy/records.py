@@ -39,7 +39,7 @@ def ranking_records(conf: RouterConf, ranking: Ranking, *, is_private: bool) -> 
             yield Record("hybrid", f"{first} missed {bar}, and stand in since {last} failed")
         else:
             yield Record("hybrid", f"{first} reached {bar}, so {last} was not asked")
-    for branch in group_instances(conf).branches if options.groups else ():
+    for branch in group_instances(conf).branches if options.groups and not options.quality else ():
         if branch.is_group:
             total = sum(ranking.probabilities[option.name] for option in branch.options)
             members = ", ".join(options.groups[branch.name].instances)

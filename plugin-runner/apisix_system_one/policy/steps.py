@@ -10,6 +10,7 @@ from .only import Only
 from .pinning import Pinning
 from .prefer import Prefer
 from .private import Private
+from .quality import Quality
 from .replicas import Replicas
 from .rests import Rests
 from .state import State
@@ -35,6 +36,7 @@ STEPS: tuple[type[Step], ...] = (
     Threshold,
     CostPreference,
     TopK,
+    Quality,  # in place of the three above
     # In which order does the gateway try them?
     Fallback,
     Replicas,

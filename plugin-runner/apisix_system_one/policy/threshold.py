@@ -23,6 +23,9 @@ class Threshold(Step):
         super().__init__(conf, grouping)
         self._least = thresholds(conf)
 
+    def is_on(self) -> bool:
+        return self.options.quality is None
+
     def pick(self, draft: Draft, at: Situation) -> None:
         chance, least, for_retry = draft.probabilities, self._least, self.options.retry_threshold
         draft.listed = [name for name in draft.rest if chance[name] >= least[name]]

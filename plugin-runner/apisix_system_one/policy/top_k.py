@@ -10,7 +10,7 @@ class TopK(Step):
     name = "top_k"
 
     def is_on(self) -> bool:
-        return self.options.top_k > 1
+        return self.options.top_k > 1 and self.options.quality is None
 
     def pick(self, draft: Draft, at: Situation) -> None:
         options: dict[str, list[str]] = {}

@@ -23,15 +23,18 @@ _SETTINGS = (
     "retry_threshold",
     "hybrid_threshold",
     "cost_preference",
+    "keep_quality",
 )
 
 
 def variant_conf(conf: RouterConf, variant: Variant) -> RouterConf:
     """The route as the variant has it. Tiers and capabilities are never a variant's to change."""
     changes = {name: value for name in _SETTINGS if (value := getattr(variant, name)) is not None}
-    if kinds_of(variant):
+    if kinds := kinds_of(variant):
         # All or nothing, so that the route's key cannot go to the variant's endpoint.
         changes |= {name: getattr(variant, name) for name in _RANKER}
+        for name in (name for kind in kinds for name in kind.wording):
+            changes[name] = getattr(variant, name) or getattr(conf.system_one_opts, name)
     instances = [
         instance.model_copy(
             update={

@@ -28,6 +28,8 @@ class Kind(NamedTuple):
     """Whether, with these options, no text leaves the process."""
     is_fitted: bool = False
     """It takes time to get ready, and depends on the route's examples and fallback."""
+    ranks_alone: bool = False
+    """It is part of no hybrid: where it is on, the others are off."""
 
 
 KINDS = (  # in the order in which a hybrid asks them
@@ -48,12 +50,22 @@ KINDS = (  # in the order in which a hybrid asks them
         secrets=("auth.header", "auth.query"),
         wording=("instructions",),
     ),
+    Kind(
+        "quality",
+        "measured quality",
+        "quality",
+        ("quality",),
+        wording=("embeddings",),
+        is_local=lambda options: options.embeddings.provider == "local",
+        ranks_alone=True,
+    ),
 )
 
 
 def kinds_of(options: object) -> list[Kind]:
     """Those that a route's or a variant's options turn on."""
-    return [kind for kind in KINDS if getattr(options, kind.fields[0]) is not None]
+    kinds = [kind for kind in KINDS if getattr(options, kind.fields[0]) is not None]
+    return [kind for kind in kinds if kind.ranks_alone] or kinds
 
 
 def has_local_model(options: object) -> bool:

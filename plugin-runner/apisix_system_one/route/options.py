@@ -8,7 +8,19 @@ from urllib.parse import urlsplit
 from pydantic import Field, model_validator
 
 from ..rankers.table import kinds_of
-from .base import Description, Examples, FieldError, Model, Name, Names, Probability, Url, Variable
+from .base import (
+    Description,
+    Examples,
+    FieldError,
+    FieldPath,
+    Model,
+    Name,
+    Names,
+    Probability,
+    Url,
+    Variable,
+)
+from .quality import DEFAULT_KEEP_QUALITY, Learned
 from .rules import Rule
 
 Text = Annotated[str, Field(min_length=1)]
@@ -37,6 +49,11 @@ class Embeddings(Model):
     temperature: Annotated[float, Field(gt=0, le=100)] = 1
     """Above 1 flattens the probabilities, below 1 sharpens them."""
 
+    @property
+    def identity(self) -> str:
+        """For `quality.embeddings`."""
+        return f"{self.provider}:{self.model}" if self.model else self.provider
+
     @model_validator(mode="after")
     def _fits_provider(self) -> Self:
         if self.provider == "local":
@@ -63,6 +80,7 @@ class Tier(Model):
     instances: Names
     """The only instances that the tier's callers may use."""
     cost_preference: Probability | None = None
+    keep_quality: Probability | None = None
     max_cost: Cost | None = None
     max_latency: Milliseconds | None = None
 
@@ -81,6 +99,10 @@ class RankerOptions(Model):
     """Rank by embeddings. With `endpoint` too, they decide when they are sure."""
     retry_threshold: Probability | None = None
     """Least probability for a retry. Defaults to `threshold`."""
+    quality: Learned | None = None
+    """Rank by expected quality and cost, as `apisixctl tune --keep-quality` learned them."""
+    keep_quality: Probability | None = None
+    """With `quality`, the share of the best instance's quality to keep. Defaults to 0.99."""
 
     @model_validator(mode="after")
     def _system_one_is_whole(self) -> Self:
@@ -166,6 +188,31 @@ class Options(RankerOptions):
     """The tier of callers whose own is missing or unknown."""
     tiers: dict[Name, Tier] = Field(default={})
     variants: Annotated[list[Variant], Field(max_length=8)] = Field(default=[])
+
+    def share_to_keep(self, tier: str | None) -> float:
+        own = self.tiers[tier].keep_quality if tier in self.tiers else None
+        return next(
+            each for each in (own, self.keep_quality, DEFAULT_KEEP_QUALITY) if each is not None
+        )
+
+    @model_validator(mode="after")
+    def _quality_has_its_model(self) -> Self:
+        policies: dict[FieldPath, RankerOptions] = {(): self}
+        policies |= {("variants", index): each for index, each in enumerate(self.variants)}
+        for path, policy in policies.items():
+            embeddings = policy.embeddings or self.embeddings
+            if policy.quality is None:
+                if policy.keep_quality is not None and (not self.quality or kinds_of(policy)):
+                    raise FieldError((*path, "keep_quality"), "needs quality")
+            elif embeddings is None:
+                raise FieldError((*path, "quality"), "needs embeddings")
+            elif policy.quality.embeddings != embeddings.identity:
+                message = "was learned with another embedding model; run `apisixctl tune` again"
+                raise FieldError((*path, "quality"), message)
+        for name, tier in self.tiers.items():
+            if tier.keep_quality is not None and not any(p.quality for p in policies.values()):
+                raise FieldError(("tiers", name, "keep_quality"), "needs quality")
+        return self
 
     @model_validator(mode="after")
     def _has_a_ranker(self) -> Self:

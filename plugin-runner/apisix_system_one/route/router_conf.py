@@ -114,6 +114,7 @@ def check_consistency(options: Options, instances: Sequence[Routable]) -> None:
             raise FieldError(("system_one_opts", *path), message)
     _check_groups(options, instances)
     _check_prices(options, instances)
+    _check_graded(options, instances)
 
 
 def _references(options: Options) -> Iterator[tuple[FieldPath, str]]:
@@ -170,3 +171,18 @@ def _check_prices(options: Options, instances: Sequence[Routable]) -> None:
         if instance.price is None and (everywhere or instance.name in weighed):
             message = "is required with cost_preference or max_cost"
             raise FieldError(("instances", index, "price"), message)
+
+
+def _check_graded(options: Options, instances: Sequence[Routable]) -> None:
+    """A graded instance may have been removed since, and others may have been added."""
+    paths = [(), *(("variants", index) for index in range(len(options.variants)))]
+    for path, policy in zip(paths, [options, *options.variants], strict=True):
+        if policy.quality is None:
+            continue
+        graded = {each.name for each in policy.quality.instances}
+        if graded.isdisjoint(each.name for each in instances):
+            message = "names none of the route's instances"
+            raise FieldError(("system_one_opts", *path, "quality", "instances"), message)
+        for index, instance in enumerate(instances):
+            if instance.price is None and instance.name in graded:
+                raise FieldError(("instances", index, "price"), "is required with quality")
