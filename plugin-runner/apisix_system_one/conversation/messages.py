@@ -33,8 +33,8 @@ class Messages:
     """Blocks with a field that only its issuer can read, and that field's name."""
     replies: dict[int, str] = field(default_factory=dict)
     """The assistant's last words, by the number of events that came before them."""
-    captions: set[int] = field(default_factory=set)
-    """The places in `events` of the texts that came with an image or a file."""
+    parts: dict[int, list[str]] = field(default_factory=dict)
+    """The parts of each text that came in several, by its place in `events`."""
     state_ids: list[str] = field(default_factory=list)
     """The ids of items that an instance holds or sealed, oldest first."""
     has_tools: bool = False
@@ -72,8 +72,12 @@ def _read_message(message: dict[str, Any], found: Messages) -> None:
     media = len(found.images) + len(found.files)
     texts = _texts(content, found)
     if role == "user" and texts:
-        if len(found.images) + len(found.files) > media:
-            found.captions.add(len(found.events))
+        if len(found.images) + len(found.files) > media and _awaits_assistant(found):
+            # A tool message cannot hold an image, so clients send it next, with a caption.
+            found.events.append(Event(tool_call=""))
+            return
+        if len(texts) > 1:
+            found.parts[len(found.events)] = texts
         found.events.append(Event("\n".join(texts)))
     elif role in ("system", "developer"):
         found.system += texts
@@ -84,6 +88,12 @@ def _read_message(message: dict[str, Any], found: Messages) -> None:
                 _note_blocks(message[name], found)
         if message.get("audio"):  # the id of a spoken answer that the provider keeps
             found.is_bound = found.has_hidden_history = True
+
+
+def _awaits_assistant(found: Messages) -> bool:
+    """Whether a tool has answered, and the assistant has not spoken since."""
+    events = found.events
+    return bool(events) and events[-1].tool_call is not None and len(events) not in found.replies
 
 
 def _read_item(item: dict[str, Any], found: Messages) -> None:

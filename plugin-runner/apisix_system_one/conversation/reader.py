@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from ..plan import MAX_SESSION_CHARS
+from .envelopes import shows_an_agent
 from .everything import all_text
 from .follow_up import changes_subject, is_follow_up, is_greeting
 from .messages import Messages, read_messages
 from .payloads import drop_payloads
 from .shapes import ALLOWANCES, SEALED
+from .side_calls import is_side_call
 from .text import cut, human_text
 from .tokens import estimate_tokens
 from .turns import MARK, Turns
@@ -165,8 +167,13 @@ def _read_turns(
     conversation.tool_call = turn.tool_call
     if turn.text or conversation.previous_response is None:
         conversation.turn = turns.name(turn)
+    if not conversation.is_agent:
+        texts = [*messages.system, *(event.text for event in messages.events[-1:])]
+        conversation.is_agent = turn.tool_call is not None or any(map(shows_an_agent, texts))
     if not turn.text:
         return
+    if turn.tool_call is None:
+        conversation.is_side_call = is_side_call(turns.parts(turn.place)[-1], messages.system)
     conversation.opening = cut(next(turns.forwards()) if turn.place else turn.text, MARK)
     conversation.subject = cut(next(filterfalse(is_greeting, turns.forwards()), ""), MARK)
     context = []

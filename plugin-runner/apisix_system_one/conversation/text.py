@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from typing import TYPE_CHECKING
+
+from .tags import without_tags
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -22,8 +23,8 @@ _BASE64 = re.compile(
 
 def human_text(text: str, ignore_tags: Sequence[str], limit: int) -> str:
     """The user's own words, at most `limit` characters of them."""
-    if ignore_tags and "</" in text:
-        text = _without_blocks(text, _tag_pattern(tuple(ignore_tags)))
+    if ignore_tags:
+        text = without_tags(text, ignore_tags)
     if ";base64," in text:
         text = _DATA_URL.sub(_DATA, text)
     text = text.strip()
@@ -41,32 +42,6 @@ def cut(text: str, limit: int) -> str:
         return text
     half = max(limit - len(_GAP), 0) // 2
     return text[:half] + _GAP + text[len(text) - half :]
-
-
-@lru_cache(maxsize=256)
-def _tag_pattern(tags: tuple[str, ...]) -> re.Pattern[str]:
-    return re.compile(rf"<(/?)({'|'.join(map(re.escape, tags))})(?:\s[^<>]{{0,200}})?>")
-
-
-def _without_blocks(text: str, tag: re.Pattern[str]) -> str:
-    """Remove each closed block, in one pass. A tag that is never closed is just text."""
-    opened: dict[str, list[int]] = {}
-    blocks: list[tuple[int, int]] = []
-    for match in tag.finditer(text):
-        starts = opened.setdefault(match[2], [])
-        if not match[1]:
-            starts.append(match.start())
-        elif starts:
-            start = starts.pop()
-            while blocks and blocks[-1][1] > start:
-                start = min(start, blocks.pop()[0])
-            blocks.append((start, match.end()))
-    kept, position = [], 0
-    for start, end in blocks:
-        kept.append(text[position:start])
-        position = end
-    kept.append(text[position:])
-    return "".join(kept)
 
 
 def _hide_if_base64(match: re.Match[str]) -> str:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from .envelopes import examples_in, unwrapped
 from .text import cut, human_text
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from ..route.options import Options
-    from .messages import Event, Messages
+    from .messages import Messages
 
 MARK = 200  # characters that identify a turn; its ends survive a gateway's cut
 _INSERTED = 197  # bytes from which a gateway may have cut an inserted text short
@@ -28,12 +29,13 @@ class Turn(NamedTuple):
 class Turns:
     """Reads each event only when it is needed, and once: most of a long history never is."""
 
-    __slots__ = ("_inserted", "_messages", "_options", "_read")
+    __slots__ = ("_first", "_inserted", "_messages", "_options", "_read")
 
     def __init__(self, messages: Messages, options: Options, inserted: Sequence[str]) -> None:
         self._messages = messages
         self._options = options
         self._inserted = inserted
+        self._first = examples_in(messages.events) if len(messages.events) > 2 else 0
         self._read: dict[int, str | None] = {}
 
     def at(self, end: int) -> Turn:
@@ -50,8 +52,8 @@ class Turns:
     def before(self, turn: Turn) -> Turn | None:
         """The turn that the assistant answered last before `turn` began."""
         replies = reversed(self._messages.replies)
-        end = next((end for end in replies if end <= turn.place), turn.place)
-        return self.at(end) if end > 0 else None
+        end = next((end for end in replies if end <= turn.place), 0)
+        return self.at(end) if end > self._first else None
 
     def backwards(self, end: int) -> Iterator[str]:
         return filter(None, map(self._words, range(end - 1, -1, -1)))
@@ -75,19 +77,27 @@ class Turns:
             return ""
         return "\0".join(("", "wordless", *(cut(text, MARK) for text in opening)))
 
+    def parts(self, place: int) -> Sequence[str]:
+        """An event's text as the client sent it."""
+        parts = self._messages.parts.get(place) or [self._messages.events[place].text]
+        for inserted in self._inserted:
+            parts = [_without_inserted(part, inserted) for part in parts]
+        return parts
+
     def _words(self, place: int) -> str | None:
         """A human's words, which may be none. None if the event is a tool's output."""
         if place not in self._read:
-            self._read[place] = self._read_event(self._messages.events[place])
+            self._read[place] = self._read_event(place)
         return self._read[place]
 
-    def _read_event(self, event: Event) -> str | None:
-        if event.tool_call is not None:
+    def _read_event(self, place: int) -> str | None:
+        if self._messages.events[place].tool_call is not None:
             return None
-        text = event.text
-        for inserted in self._inserted:
-            text = _without_inserted(text, inserted)
-        return human_text(text, self._options.ignore_tags, self._options.max_prompt_chars)
+        if place < self._first:
+            return ""
+        reply = self._messages.replies.get(place, "") if place else None
+        words = unwrapped(self.parts(place), reply, self._options.ignore_tags)
+        return words and human_text(words, (), self._options.max_prompt_chars)
 
 
 def _without_inserted(text: str, inserted: str) -> str:

@@ -1,0 +1,116 @@
+"""Takes a user's words out of what a client put around them, by the table in `clients.py`."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from .clients import CLIENTS, any_of, of_all
+from .retrieval import question_in
+from .tags import blocks_in, set_apart, tag_pattern, without, without_tags
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from .messages import Event
+    from .tags import Block
+
+_BLOCKS = tag_pattern(any_of("blocks"))
+_WORDS = tag_pattern(any_of("words"))
+_QUERY = tag_pattern("user_query|user_question|userRequest")
+_OWN_BLOCKS = [re.compile("|".join(client.blocks)) for client in CLIENTS if client.words]
+_NOTE = re.compile(any_of("notes"))
+_RESULT = re.compile(any_of("results"))
+_ANSWER = re.compile(rf"{any_of('answers')}(?=<{any_of('words')}>)")
+_HEADER = re.compile(rf"\s*+(?:{any_of('headers')}|(?P<fence>{any_of('fences')}))")
+_FENCE = re.compile(r"\n```+([^\n`]?)")
+_BEFORE, _AFTER = of_all("before"), of_all("after")
+_EXAMPLES_END, _AGENT = of_all("examples_end"), of_all("agent")
+# How an assistant's message ends that calls a tool in text.
+_TEXT_CALL = re.compile(r"(?:</(?:tool_call|tool_use|function_calls?)>|\nAction Input:[^\n]*+)\Z")
+_MOST_EXAMPLES = 8
+_MOST_HEADERS = 200
+
+
+def unwrapped(parts: Sequence[str], reply: str | None, ignore_tags: Sequence[str]) -> str | None:
+    """The human's words in a user message, which may be none. None if it is a tool's output.
+
+    `reply` is what the assistant said before it, and None for a conversation's first message.
+    """
+    text = "\n".join([part for part in map(str.strip, parts) if not _NOTE.match(part)])
+    if reply is not None and (_RESULT.match(text) or _TEXT_CALL.search(reply[-2000:].rstrip())):
+        return _answer_in(text)
+    if "</" in text:
+        blocks = set_apart(text, _BLOCKS)
+        text = without_tags(without(text, blocks), ignore_tags).strip()
+        if reply is not None and _RESULT.match(text):
+            return _answer_in(text)
+        text = _tagged_words(text, blocks) or text
+    if "\n" in text or text.startswith(("[", "<")):
+        text = question_in(_between_marks(_without_headers(text)))
+    return text
+
+
+def examples_in(events: Sequence[Event]) -> int:
+    """How many of the first events are a client's made-up examples."""
+    for place, event in enumerate(events[:_MOST_EXAMPLES]):
+        if event.text.startswith(_EXAMPLES_END):
+            return place
+    return 0
+
+
+def shows_an_agent(text: str) -> bool:
+    return "\n" in text and any(mark in text for mark in _AGENT)
+
+
+def _answer_in(output: str) -> str | None:
+    """Some agents ask their user through a tool, so that the answer comes as its output."""
+    asked = _ANSWER.search(output)
+    blocks = blocks_in(rest := output[asked.end() :], _WORDS) if asked else []
+    return rest[blocks[0].inside] if blocks else None
+
+
+def _tagged_words(text: str, removed: list[Block]) -> str:
+    tagged = set_apart(text, _QUERY) or set_apart(text, _WORDS)
+    if not tagged:
+        return ""
+    last = tagged[-1]
+    # People use tags such as <task> too, and then the text around them is theirs as well.
+    is_clients = (
+        _QUERY.match(text, last.start)
+        or (last.start, last.end) == (0, len(text))
+        or any(own.fullmatch(block.name) for own in _OWN_BLOCKS for block in removed)
+    )
+    return text[last.inside].strip() if is_clients else ""
+
+
+def _without_headers(text: str) -> str:
+    position = 0
+    for _ in range(_MOST_HEADERS):
+        header = _HEADER.match(text, position)
+        end = header and (_fence_end(text, header.end()) if header["fence"] else header.end())
+        if not end:
+            break
+        # A fenced block with nothing after it is what the user wants to have read.
+        if end == len(text) and header and header["fence"] and not position:
+            break
+        position = end
+    return text[position:]
+
+
+def _fence_end(text: str, start: int) -> int | None:
+    """A fence that names a language opens a block within the block."""
+    depth = 1
+    for fence in _FENCE.finditer(text, start - 1):
+        depth += 1 if fence[1].strip() else -1
+        if depth == 0:
+            return fence.end()
+    return None
+
+
+def _between_marks(text: str) -> str:
+    for mark in _BEFORE:
+        text = text.rpartition(mark)[2]
+    for mark in _AFTER:
+        text = text.partition(mark)[0]
+    return text.strip()

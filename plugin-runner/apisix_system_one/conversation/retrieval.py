@@ -1,0 +1,71 @@
+"""Finds the question in a retrieval (RAG) template: instructions, passages and a question.
+
+Operators write their own templates, so this goes by the parts that such templates share.
+"""
+
+from __future__ import annotations
+
+import re
+
+from .tags import set_apart, tag_pattern, without
+
+_HEAD = 600  # characters in which a template says what it is
+_LONG_PREAMBLE = 300  # characters before the passages that no person types each time
+_LONGEST_QUESTION = 500  # characters, for a question that is known only by standing last
+
+_PASSAGES = tag_pattern(
+    r"contexts?|documents?|sources|passages?|search_results?|knowledge(?:_base)?|retrieved_\w+"
+)
+_TAGGED = tag_pattern("question|query")
+_NAMES_PASSAGES = re.compile(
+    r"[ck]ontext|contesto|контекст|passages|excerpts|snippets|search results|sources|documents"
+    r"|上下文|参考|已知信息|コンテキスト"
+)
+_ASKS_TO_ANSWER = re.compile(r"answer|respon[dsz]|antwort|répond|rispond|ответь|отвеч|回答|答え")
+_QUESTION = re.compile(
+    r"\n[ \t#*]{0,12}(?:(?:user(?:'s)?|my|the|original) )?"
+    r"(?:question|query|frage|pregunta|pergunta|domanda|вопрос|(?:用户)?问题|質問|질문)"
+    r"(?: is)?[ *]{0,3}(?:[:：]\**|(?=\n))",
+    re.IGNORECASE,
+)
+_AFTER_QUESTION = re.compile(
+    r"\n[ \t#*]{0,12}(?:(?:\w{1,12} )?(?:answer|response|context|antwort|respuesta|resposta|réponse"
+    r"|risposta|ответ|回答|답변)[ *]{0,3}(?:[:：]|\n|\Z)|={3})",
+    re.IGNORECASE,
+)
+
+
+def question_in(text: str) -> str:
+    """The whole text, if it is no such template."""
+    passages = set_apart(text, _PASSAGES) if "</" in text else []
+    if passages:
+        before, after = text[: passages[0].start].strip(), text[passages[-1].end :].strip()
+        rest = without(text, passages).strip()
+        is_boilerplate = len(before) > _LONG_PREAMBLE or _NAMES_PASSAGES.search(before.lower())
+        return _marked(rest) or (after if is_boilerplate else "") or rest or text
+    head = text[:_HEAD].lower()
+    if not _NAMES_PASSAGES.search(head):
+        return text
+    if _ASKS_TO_ANSWER.search(head):
+        return _marked(text) or _last_paragraph(text) or text
+    return (_marked(text) if _NAMES_PASSAGES.match(head.lstrip("#* ")) else "") or text
+
+
+def _marked(text: str) -> str:
+    """The question, if a tag or a label such as "Question:" points it out."""
+    if tagged := set_apart(text, _TAGGED):
+        return text[tagged[-1].inside].strip()
+    text = f"\n{text}"
+    start = max((label.end() for label in _QUESTION.finditer(text)), default=0)
+    if not start:
+        return ""
+    end = _AFTER_QUESTION.search(text, start)
+    return text[start : end.start() if end else None].strip()
+
+
+def _last_paragraph(text: str) -> str:
+    first, _, rest = text.partition("\n\n")
+    passages, _, last = rest.rpartition("\n\n")
+    is_template = _NAMES_PASSAGES.search(first := first[:_HEAD].lower()) and "?" not in first
+    is_question = len(last) <= min(_LONGEST_QUESTION, len(passages)) and last[:1].isalpha()
+    return last if is_template and is_question and _ASKS_TO_ANSWER.search(first) else ""
