@@ -2,6 +2,7 @@
 
 import importlib
 import shutil
+from collections import Counter
 from contextlib import ExitStack
 
 import pytest
@@ -11,6 +12,7 @@ from t.mocks.redis_server import RedisServer
 from t.mocks.system_one import MockSystemOne
 
 GATEWAYS = ["builtin", "apisix", "envoy"]
+LACKS = "it lacks the feature"
 
 
 def pytest_addoption(parser):
@@ -24,6 +26,23 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(*features): skip on a gateway that lacks one")
+
+
+def _reason(report):
+    """The features that a gateway lacks count as one reason."""
+    return "".join(report.longrepr[2].removeprefix("Skipped: ").partition(LACKS)[:2])
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_unconfigure(config):
+    """The last line says what was skipped and why, since that can be a large part of the suite."""
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter is None or not reporter.stats or config.option.collectonly:
+        return
+    skipped = reporter.stats.get("skipped", ())
+    reasons = Counter(_reason(each) for each in skipped)
+    why = "; ".join(f"{count} x {' '.join(text.split())}" for text, count in reasons.most_common())
+    reporter.write_line(f"Skipped {len(skipped)}: {why}" if skipped else "Nothing was skipped.")
 
 
 def pytest_generate_tests(metafunc):
@@ -63,7 +82,7 @@ def use_gateway(request, running_gateways):
         for mark in request.node.iter_markers("needs"):
             for feature in mark.args:
                 if feature in gateway.lacks:
-                    pytest.skip(f"{name}: {gateway.lacks[feature]}")
+                    pytest.skip(f"{name}: {LACKS}: {gateway.lacks[feature]}")
         gateway.begin_test()
         request.addfinalizer(gateway.end_test)
         return gateway

@@ -17,7 +17,7 @@ _name_option = click.option(
 @click.option(
     "--port", type=click.IntRange(1, 65535), default=9080, show_default=True, help="On 127.0.0.1."
 )
-@click.option("--image", default="apache/apisix:3.19.0-debian", show_default=True, help="APISIX's.")
+@click.option("--image", default="apache/apisix:3.18.0-debian", show_default=True, help="APISIX's.")
 @_name_option
 def up(inputs: Inputs, port: int, image: str, name: str) -> None:
     """Run APISIX and the runner in Docker, serving FILES.

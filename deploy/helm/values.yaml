@@ -1,6 +1,6 @@
-# Values for the apisix/apisix chart. docs/operations.md has the steps. Kubernetes 1.29 or later.
+# Values for the apisix/apisix chart. docs/deploying.md has the steps. Kubernetes 1.29 or later.
 image:
-  tag: 3.19.0-debian
+  tag: 3.18.0-debian
 replicaCount: 2
 
 podSecurityContext:

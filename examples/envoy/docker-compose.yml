@@ -4,6 +4,7 @@ x-runner: &runner
   build:
     context: ../..
     args: {EXTRAS: envoy}
+  pull_policy: build                  # so that `up` after `git pull` runs the new code
   environment:
     AZURE_OPENAI_ENDPOINT: ${AZURE_OPENAI_ENDPOINT:?export AZURE_OPENAI_ENDPOINT first}
     AZURE_OPENAI_API_KEY: ${AZURE_OPENAI_API_KEY:?export AZURE_OPENAI_API_KEY first}
@@ -18,7 +19,7 @@ services:
     command: [envoy, --config-path, /config/envoy.yaml, --log-level, warning]
     depends_on:
       render: {condition: service_completed_successfully}
-      ext-proc: {condition: service_healthy}
+      ext-proc: {condition: service_healthy, restart: true}
     ports:
       - 127.0.0.1:9080:9080
     volumes:
@@ -27,26 +28,31 @@ services:
 
   ext-proc:
     <<: *runner
-    command: [ext-proc, /route.yaml, --listen, "0.0.0.0:9002"]
+    command: [ext-proc, /config/route.yaml, --listen, "0.0.0.0:9002"]
+    depends_on:
+      render: {condition: service_completed_successfully}
     healthcheck:
       test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 9002))"]
       interval: 2s
       retries: 30
     volumes:
-      - ./route.yaml:/route.yaml:ro
+      - config:/config:ro
     restart: unless-stopped
 
-  # The bootstrap holds the key, so it goes to a volume and not to this folder.
+  # The bootstrap holds the key, so it goes to a volume and not to this folder. So does a copy of
+  # the route, which the other containers' users may not be allowed to read where it is.
   render:
     <<: *runner
+    user: "0"
     entrypoint: [sh, -c]
     command:
       - >-
-        apisixctl render /route.yaml --for envoy --host 0.0.0.0 --port 9080
-        --ext-proc ext-proc:9002 --show-secrets > /var/cache/system-one/envoy.yaml
+        apisixctl render /host/route.yaml --for envoy --host 0.0.0.0 --port 9080
+        --ext-proc ext-proc:9002 --show-secrets > /config/envoy.yaml
+        && install -m 644 /host/route.yaml /config/route.yaml
     volumes:
-      - ./route.yaml:/route.yaml:ro
-      - config:/var/cache/system-one
+      - ./route.yaml:/host/route.yaml:ro,z
+      - config:/config
 
 volumes:
   config:

@@ -14,6 +14,18 @@ x-provider: &provider
   auth: {header: {Authorization: "Bearer ${{LLM_API_KEY}}"}}
   override: {endpoint: "${{LLM_URL:=https://api.blablador.fz-juelich.de}}"}
 plugins:
+  # key-auth reads the header `apikey`. OpenAI's SDK sends its key as `Authorization: Bearer`, and
+  # Anthropic's as `x-api-key`, so this copies either one there first.
+  serverless-pre-function:
+    phase: rewrite
+    functions:
+      - |
+        local request = require("apisix.core").request
+        return function(conf, ctx)
+            local bearer = (request.header(ctx, "Authorization") or ""):match("^[Bb]earer +(.+)")
+            local key = request.header(ctx, "apikey") or request.header(ctx, "x-api-key") or bearer
+            request.set_header(ctx, "apikey", key)
+        end
   key-auth: {}
   ai-proxy-multi:
     balancer: {algorithm: system_one}
@@ -23,6 +35,7 @@ plugins:
       auth: {header: {Authorization: "Bearer ${{LLM_API_KEY}}"}}
       threshold: 0.3
       fallback: general
+      timeout: 8000
       debugging: true
       tier_variable: consumer_group_id
       default_tier: free

@@ -247,8 +247,9 @@ def test_validate_points_to_import(write):
     assert (done.exit_code, f"apisixctl import {file}" in done.stderr) == (2, True)
 
 
-def test_a_file_saved_on_windows_gives_the_same_route():
-    saved = b"\xef\xbb\xbf" + LITELLM.replace("\n", "\r\n").encode()
+def test_quoted_numbers_and_a_file_saved_on_windows_give_the_same_route():
+    quoted = re.sub(r": ([\d.]+)(?=[,}\n])", r': "\1"', LITELLM)
+    saved = b"\xef\xbb\xbf" + quoted.replace("\n", "\r\n").encode()
     one, other = (apisixctl("import", "-", input=text).stdout for text in (LITELLM, saved))
     assert "chat-2" in one
     assert other == one

@@ -3,6 +3,7 @@
 import io
 import json
 import tarfile
+from pathlib import Path
 
 import pytest
 import yaml
@@ -81,9 +82,9 @@ def test_up_then_down(engine, write, llms):
     assert yaml.safe_load(engine.files["usr/local/apisix/conf/apisix.yaml"]) == {
         "routes": [route()]
     }
-    assert b"aiohttp" in engine.files["requirements.txt"]
-    assert b"onnxruntime" not in engine.files["requirements.txt"]
-    assert "apisix_system_one/rankers/embeddings/background.txt" in engine.files
+    assert engine.files["Dockerfile"] == (Path(__file__).parents[2] / "Dockerfile").read_bytes()
+    [build] = [each for each in engine.requests if each.path.endswith("/build")]
+    assert json.loads(build.query["buildargs"])["EXTRAS"] == ""
     assert not [name for name in engine.files if "__pycache__" in name]
 
     assert len(apisixctl("down", env=env).stdout.splitlines()) == 2

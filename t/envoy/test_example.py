@@ -43,7 +43,7 @@ class MockAzure(MockLLM):
 def on_this_machine(words, ports):
     """A container's command, with loopback addresses and free ports."""
     swaps = {
-        "/route.yaml": str(EXAMPLE / "route.yaml"),
+        **dict.fromkeys(["/host/route.yaml", "/config/route.yaml"], str(EXAMPLE / "route.yaml")),
         "0.0.0.0": "127.0.0.1",
         "9080": str(ports[0]),
         **dict.fromkeys(["0.0.0.0:9002", "ext-proc:9002"], f"127.0.0.1:{ports[1]}"),

@@ -8,8 +8,8 @@ import os
 import re
 import tarfile
 import time
+import tomllib
 from contextlib import contextmanager, suppress
-from importlib.metadata import requires
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -23,7 +23,7 @@ from ..console import Failure, say
 from ..documents import as_standalone, as_yaml, by_kind
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping
+    from collections.abc import Iterator, Mapping, Sequence
 
     from docker.models.containers import Container
 
@@ -36,17 +36,6 @@ START_SECONDS = 60
 _OVERLAY = "/opt/system-one"
 _SOCKETS = str(PurePosixPath(overlay.DEFAULT_SOCKET).parent)
 _CACHE = "/var/cache/system-one"
-_DOCKERFILE = f"""\
-FROM python:3.12-slim
-COPY requirements.txt /
-RUN pip install --no-cache-dir -r /requirements.txt \\
-    && useradd --system --uid {APISIX_USER} apisix \\
-    && install -d -o apisix {_SOCKETS} {_CACHE}
-COPY apisix_system_one /app/apisix_system_one
-ENV PYTHONPATH=/app HF_HOME={_CACHE} APISIX_LISTEN_ADDRESS={overlay.DEFAULT_SOCKET}
-USER {APISIX_USER}
-ENTRYPOINT ["python", "-c", "from apisix_system_one.main import main; main()"]
-"""
 
 
 @contextmanager
@@ -142,23 +131,44 @@ def _apisix_files(routes: str, variables: list[str]) -> dict[str, bytes]:
 
 def _runner_image(client: docker.DockerClient, *, with_local: bool) -> str:
     """Built from the installed package, so that it is this very version."""
-    declared = [each.partition(";") for each in requires("apisix-system-one") or ()]
-    needed = [name for name, _, extra in declared if not extra or (with_local and "local" in extra)]
-    context = _archive(
-        _files(Path(overlay.__file__).parents[2], "apisix_system_one")
-        | {"Dockerfile": _DOCKERFILE.encode(), "requirements.txt": "\n".join(needed).encode()}
-    )
-    tag = f"apisix-system-one-runner:{hashlib.sha256(context).hexdigest()[:12]}"
+    context, extras = _archive(source_tree()), "local" * with_local
+    tag = f"apisix-system-one-runner:{hashlib.sha256(context + extras.encode()).hexdigest()[:12]}"
     try:
         client.images.get(tag)
     except ImageNotFound:
         say("Building the runner's image, which takes a minute or two")
-        client.images.build(fileobj=io.BytesIO(context), custom_context=True, tag=tag, rm=True)
+        client.images.build(
+            fileobj=io.BytesIO(context),
+            custom_context=True,
+            buildargs={"EXTRAS": extras},
+            tag=tag,
+            rm=True,
+        )
     return tag
 
 
-def _files(folder: Path, under: str) -> dict[str, bytes]:
-    found = sorted(file for file in folder.rglob("*") if file.is_file() and file.suffix != ".pyc")
+def source_tree() -> dict[str, bytes]:
+    """The Dockerfile's build context. Installed from a wheel, it is put together again."""
+    package = Path(__file__).parents[1]
+    is_wheel = (package / "source").is_dir()
+    root = package.parent if is_wheel else package.parents[1]
+    project = (package / "source" if is_wheel else root) / "pyproject.toml"
+    wheel = tomllib.loads(project.read_text("utf-8"))["tool"]["hatch"]["build"]["targets"]["wheel"]
+    places = {each: PurePosixPath(each).name for each in wheel["packages"]} | wheel["force-include"]
+    tree = {}
+    for source, installed in places.items():
+        path = root / (installed if is_wheel else source)
+        inner = [root / each for each in places.values() if each.startswith(f"{installed}/")]
+        tree |= _files(path, source, inner) if path.is_dir() else {source: path.read_bytes()}
+    return tree
+
+
+def _files(folder: Path, under: str, but: Sequence[Path] = ()) -> dict[str, bytes]:
+    found = sorted(
+        file
+        for file in folder.rglob("*")
+        if file.is_file() and file.suffix != ".pyc" and not any(map(file.is_relative_to, but))
+    )
     return {f"{under}/{file.relative_to(folder).as_posix()}": file.read_bytes() for file in found}
 
 

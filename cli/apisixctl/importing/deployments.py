@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Value = dict[str, Any]
 
-_CAPABILITIES = {
+CAPABILITIES = {
     "max_input_tokens": "context_window",
     "context_window": "context_window",
     "max_output_tokens": "max_output_tokens",
@@ -26,7 +26,7 @@ _CAPABILITIES = {
     "supports_vision": "vision",
     "supports_function_calling": "tools",
 }
-_PRICES = {
+PRICES = {
     "input_cost_per_token": "input",
     "output_cost_per_token": "output",
     "cache_read_input_token_cost": "cached_input",
@@ -79,7 +79,7 @@ def _with_variables(value: Any) -> Any:
 
 def _capabilities(info: Value) -> Value:
     found = {}
-    for theirs, ours in _CAPABILITIES.items():
+    for theirs, ours in CAPABILITIES.items():
         wanted = bool if theirs.startswith("supports_") else int
         value = info.get(theirs)
         if ours not in found and type(value) is wanted and (wanted is bool or value > 0):
@@ -91,7 +91,7 @@ def _price(params: Value, info: Value) -> Value:
     """Per million tokens. A price needs both sides."""
     given = {
         theirs: holder[theirs]
-        for theirs in _PRICES
+        for theirs in PRICES
         for holder in (info, params)
         if type(holder.get(theirs)) in (int, float)
     }
@@ -100,4 +100,4 @@ def _price(params: Value, info: Value) -> Value:
     for theirs in given:
         params.pop(theirs, None)
         info.pop(theirs, None)
-    return {_PRICES[theirs]: round(cost * 1e6, 9) for theirs, cost in given.items()}
+    return {PRICES[theirs]: round(cost * 1e6, 9) for theirs, cost in given.items()}

@@ -36,14 +36,22 @@ _NUMBER: Schema = {"type": "number"}
 _PARAMS = dict.fromkeys(
     ("model", "api_base", "base_url", "api_key", "api_version", "custom_llm_provider"), _TEXT
 ) | dict.fromkeys(("vertex_project", "vertex_location"), _TEXT)
-_COSTS = dict.fromkeys(("input_cost_per_token", "output_cost_per_token"), _NUMBER)
+_NUMBERS = dict.fromkeys(
+    (*deployments.PRICES, "weight", "rpm", "timeout", "request_timeout", "cooldown_time"), _NUMBER
+) | dict.fromkeys(("temperature", "top_p", "presence_penalty", "frequency_penalty"), _NUMBER)
+_NUMBERS |= {
+    name: {"type": "boolean" if name.startswith("supports_") else "integer"}
+    for name in deployments.CAPABILITIES
+}
+_SETTINGS = ("router_settings", "litellm_settings", "general_settings")
 _ENTRY: Schema = {
     "model_name": _TEXT,
-    "litellm_params": {"properties": _PARAMS | _COSTS},
-    "model_info": {"properties": {"description": _TEXT} | _COSTS},
+    "litellm_params": {"properties": _PARAMS | _NUMBERS},
+    "model_info": {"properties": {"description": _TEXT} | _NUMBERS},
 }
 SCHEMA: Schema = {
     "properties": {
+        **{section: {"properties": _NUMBERS} for section in _SETTINGS},
         "model_list": {"items": {"properties": _ENTRY}},
         "credential_list": {
             "items": {"properties": {"credential_values": {"properties": _PARAMS}}}
@@ -58,7 +66,6 @@ _ROUTES: Schema = {
 
 MAX_EXAMPLES = 64
 _NOT_CHAT = re.compile(r"embed|rerank|whisper|\btts\b|dall-e|gpt-image|moderation|\bbge-")
-_SETTINGS = ("router_settings", "litellm_settings", "general_settings")
 _TIMEOUTS = ("timeout", "request_timeout")
 _ROUTER_FILE = "auto_router_config_path"
 _WHY = {
