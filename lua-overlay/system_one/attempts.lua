@@ -1,27 +1,22 @@
--- Walks a plan with the stock code: its picker for health, and its proxy for each attempt.
+-- Walks a plan: picks each instance with the stock health checks and rate limits, and tries it.
 --
--- The stock retry is replaced. It hides the last 429 behind a 502, retries a stream that has
--- sent bytes, and logs error bodies, which can quote the prompt.
+-- The stock retry loop is not used. It hides the last 429 behind a 502, takes any 200 for an
+-- answer, retries a stream that has sent bytes, and logs error bodies, which can quote the prompt.
 local core = require("apisix.core")
 local plugins = require("apisix.plugin")
-local base = require("apisix.plugins.ai-proxy.base")
-local exporter = require("apisix.plugins.prometheus.exporter")
 local resource = require("apisix.resource")
 local expr = require("resty.expr.v1")
-local attr = require("system_one.attr")
+local attempt = require("system_one.attempt")
+local generated = require("system_one.generated")
+local outbox = require("system_one.outbox")
 local reply = require("system_one.reply")
 local trouble = require("system_one.trouble")
 local walk = require("system_one.walk")
 
 local ngx = ngx
 local pcall = pcall
-local rawget = rawget
-local setmetatable = setmetatable
-local tonumber = tonumber
-local tostring = tostring
 
 local LIMITER = "ai-rate-limiting"
-local PICKED_HEADER = "X-AI-System-One-Picked-Instance"
 
 local filters = core.lrucache.new({ttl = 300, count = 512})
 
@@ -63,7 +58,7 @@ end
 function _M.choose(ctx, healthy)
     local this = ctx.system_one
     this.healthy, this.route.last_healthy = healthy, healthy
-    local name = walk.next_instance(this.plan, this.tried, state, ctx)
+    local name = this.walk:next(state, ctx)
     this.is_over = not name
     return name, not name and "the plan has no instance left" or nil
 end
@@ -84,8 +79,10 @@ local function pick_healthy(ctx, this)
     if not is_latest(this.route.conf) then
         return nil
     end
+    local protocol = ctx.ai_client_protocol
     ctx.server_picker = nil  -- health may have changed since the last attempt
     local ok, code = pcall(this.stock.access, this.route.conf, ctx)
+    ctx.ai_client_protocol = protocol  -- stock code does not know every path
     if this.is_over then
         return false
     end
@@ -105,78 +102,14 @@ local function pick(ctx)
         name = pick_healthy(ctx, this)
     end
     if name == nil then
-        name = _M.choose(ctx, route.last_healthy or route.conf_of)
-        if name and this.stock.access(route.conf_of[name], ctx) then
-            return false
-        end
+        name = _M.choose(ctx, route.last_healthy or route.instances)
     end
     if name then
-        this.tried[name] = true
+        ctx.picked_ai_instance = route.instances[name]
+        ctx.picked_ai_instance_name, ctx.balancer_ip = name, name
+        ctx.bypass_nginx_upstream = true
     end
     return name
-end
-
-
--- Stock code forwards what `pairs` finds in ctx.headers, credentials and cookies included.
--- Other plugins can still look any header up.
-local function hide_client_headers(ctx, this)
-    local all = core.request.headers(ctx)
-    if all == this.shown_headers then
-        return
-    end
-    local shown, names = {}, attr.forward_headers
-    for i = 1, #names do
-        shown[names[i]] = rawget(all, names[i])
-    end
-    this.all_headers, this.shown_headers = all, shown
-    ctx.headers = setmetatable(shown, {__index = all})
-end
-
-
-local function begin_attempt(ctx, this)
-    this.instance, this.failure = ctx.picked_ai_instance_name, nil
-    hide_client_headers(ctx, this)
-    if this.route.opts.debugging then
-        ngx.header[PICKED_HEADER] = ngx.escape_uri(this.instance)
-    end
-end
-
-
--- Stock code gives 500 for a refused connection and for a body that breaks off, too.
-local function is_instances_own(ctx, code)
-    return ctx._resp_source == "upstream"
-           and tonumber((ngx.var.upstream_status or ""):match("(%d+)%D*$")) == code
-end
-
-
--- Returns a status to stop the walk, or nothing after picking another instance.
-local function on_error(ctx, _, code, body)
-    local this = ctx.system_one
-    local is_own = is_instances_own(ctx, code)
-    local status = code
-    if not is_own and code >= 500 then
-        status = (code == 504 or body == "timeout") and 504 or 502
-    end
-    this.failure = {status = status, has_body = is_own or code < 500}
-
-    local elapsed_ms = (ngx.now() - ctx.llm_request_start_time) * 1000
-    local retries = this.failed and #this.failed or 0
-    if ngx.headers_sent or not walk.may_retry(this.route.retry, status, retries, elapsed_ms) then
-        return status
-    end
-
-    -- The gauge is labelled by instance, and stock code lowers it for the last one only.
-    exporter.dec_llm_active_connections(ctx)
-    ctx.llm_active_connections_tracked = false
-    if not pick(ctx) then
-        return status
-    end
-    trouble.warn(this.route.id, "instance " .. this.instance .. " failed with " .. status,
-                 "; trying " .. ctx.picked_ai_instance_name)
-    this.failed = this.failed or {}
-    this.failed[retries + 1] = {this.instance, status}
-    core.response.set_response_source(ctx, "apisix")
-    begin_attempt(ctx, this)
 end
 
 
@@ -184,46 +117,62 @@ end
 function _M.first(stock, ctx)
     local this = ctx.system_one
     this.stock, this.limits = stock, limiter_conf(ctx)
+    this.walk = walk.new(this.plan, this.route.retry, this.route.windows)
     if not pick(ctx) then
         local limits = this.limits or {}
-        return reply.error(limits.rejected_code or 503, "rate_limited", limits.rejected_msg
-                           or "Every instance that could take this request is rate limited.")
+        return reply.error("all_limited", limits.rejected_msg
+                           or "Every instance that could take this request is rate limited.",
+                           limits.rejected_code)
     end
+end
+
+
+local function try(ctx, this)
+    local route = this.route
+    if route.opts.debugging then
+        ngx.header[generated.headers.picked] = ngx.escape_uri(ctx.picked_ai_instance_name)
+    end
+    local current = attempt.start(ctx, route, ctx.picked_ai_instance)
+    this.attempt = current
+    if current.status < 400 and not current.why then
+        current:send()
+    end
+    local seconds = current:rest_seconds()
+    if seconds then
+        outbox.add_rest(route, current.name, seconds)
+    end
+    return current
 end
 
 
 -- The before_proxy phase.
 function _M.run(ctx)
     local this = ctx.system_one
-    if ctx.ai_client_protocol == "passthrough" then
-        core.request.set_uri_args(ctx, {})  -- it would be forwarded, and may hold an `apikey`
-    end
-    begin_attempt(ctx, this)
-    local code, body = base.before_proxy(this.route.conf, ctx, on_error)
-    if ctx.headers == this.shown_headers then
-        ctx.headers = this.all_headers
-    end
-    if not code then
-        return
+    local current = try(ctx, this)
+    while not ngx.headers_sent do
+        local elapsed_ms = (ngx.now() - current.began) * 1000
+        local failure = "instance " .. current.name .. " failed with " .. current.status
+        local why = current.why and " (" .. current.why .. ")" or ""
+        current:abandon()
+        local status = current.error and 502 or current.status  -- a 200 that was no answer
+        if not (this.walk:fail(current.name, status, elapsed_ms, current.cause) and pick(ctx)) then
+            if current.why then
+                trouble.warn(this.route.id, failure, why)
+            end
+            return current:last_words()
+        end
+        trouble.warn(this.route.id, failure, why .. "; trying " .. ctx.picked_ai_instance_name)
+        this.failed = this.failed or {}
+        this.failed[#this.failed + 1] = {current.name, current.status}
+        core.response.set_response_source(ctx, "apisix")
+        current = try(ctx, this)
     end
 
-    if ngx.headers_sent then
+    if current.is_broken then
         -- Close in mid-body, so that a broken stream does not look complete.
-        this.broken_status = this.failure and code or 502
         ngx.flush(true)
         return ngx.exit(ngx.ERROR)
     end
-    if code < 500 or this.failure and this.failure.has_body then
-        return code, body
-    end
-    if not this.failure and ctx.ai_converter and ctx._resp_source ~= "upstream" then
-        return reply.error(400, "invalid_request", "The request could not be converted to "
-                           .. tostring(ctx.ai_target_protocol) .. ".")
-    end
-    if code == 504 then
-        return reply.error(504, "instance_timeout", "The instance did not answer in time.")
-    end
-    return reply.error(502, "instance_unreachable", "The instance gave no usable answer.")
 end
 
 

@@ -36,6 +36,12 @@ function _M.succeeded(self, now)
 end
 
 
+-- The call said nothing about the runner's health. If it was the probe, another may go out.
+function _M.withdraw(self, now)
+    self.open_until = self.open_until and now
+end
+
+
 function _M.failed(self, started, now)
     if self.succeeded_at > started then
         return  -- others have been answered meanwhile

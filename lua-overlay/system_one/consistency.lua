@@ -1,5 +1,7 @@
 -- The checks that JSON Schema cannot express, so that the Admin API rejects what the runner
 -- would. The route's Python model is the authority; t/cases/bad_routes.json tests both.
+local re2 = require("system_one.re2")
+
 local ipairs = ipairs
 local next = next
 local pairs = pairs
@@ -105,6 +107,46 @@ local function variants_fault(opts, names)
 end
 
 
+local function when_fault(path, when)
+    local pattern_fault = when.text and re2.fault(when.text)
+    return pattern_fault and path .. ".text: is not an RE2 pattern: " .. pattern_fault
+           or (when.variable == nil) ~= (when.equals == nil)
+              and path .. ".equals: and variable must be given together"
+           or next(when) == nil and path .. ": needs a condition"
+end
+
+
+local function rules_fault(opts, names)
+    local taken = {}
+    for i, rule in ipairs(opts.rules or {}) do
+        local path = item(OPTS .. ".rules", i)
+        local err = taken[rule.name] and path .. ".name: '" .. rule.name .. "' is taken"
+            or when_fault(path .. ".when", rule.when)
+            or not (rule.only or rule.prefer or rule.private)
+               and path .. ": needs only, prefer or private"
+            or rule.prefer and unknown(path .. ".prefer", rule.prefer, names)
+        for j, name in ipairs(rule.only or {}) do
+            err = err or unknown(item(path .. ".only", j), name, names)
+        end
+        if err then
+            return err
+        end
+        taken[rule.name] = true
+    end
+end
+
+
+local function aliases_fault(instances, names)
+    for i, instance in ipairs(instances) do
+        for j, alias in ipairs(instance.aliases or {}) do
+            if alias == "auto" or names[alias] and alias ~= instance.name then
+                return item(item("instances", i) .. ".aliases", j) .. ": '" .. alias .. "' is taken"
+            end
+        end
+    end
+end
+
+
 local function lists_fault(opts, names)
     for _, field in ipairs({"groups", "tiers"}) do
         for key, holder in pairs(opts[field] or {}) do
@@ -170,6 +212,52 @@ local function prices_fault(opts, instances)
 end
 
 
+local function graded_fault(path, quality, embeddings, instances)
+    if not embeddings then
+        return path .. ": needs embeddings"
+    end
+    local identity = embeddings.provider .. (embeddings.model and ":" .. embeddings.model or "")
+    if quality.embeddings ~= identity then
+        return path .. ": was learned with another embedding model; run `apisixctl tune` again"
+    end
+    local graded, is_any_left = {}, false
+    for _, instance in ipairs(quality.instances) do
+        graded[instance.name] = true
+    end
+    for i, instance in ipairs(instances) do
+        if graded[instance.name] and not instance.price then
+            return item("instances", i) .. ".price: is required with quality"
+        end
+        is_any_left = is_any_left or graded[instance.name]
+    end
+    return not is_any_left and path .. ".instances: names none of the route's instances"
+end
+
+
+local function policy_fault(path, policy, opts, instances)
+    if policy.quality then
+        return graded_fault(path .. ".quality", policy.quality,
+                            policy.embeddings or opts.embeddings, instances)
+    end
+    return policy.keep_quality and (not opts.quality or policy.endpoint or policy.embeddings)
+           and path .. ".keep_quality: needs quality"
+end
+
+
+local function quality_fault(opts, instances)
+    local err, has_quality = policy_fault(OPTS, opts, opts, instances), opts.quality
+    for i, variant in ipairs(opts.variants or {}) do
+        err = err or policy_fault(item(OPTS .. ".variants", i), variant, opts, instances)
+        has_quality = has_quality or variant.quality
+    end
+    for name, tier in pairs(opts.tiers or {}) do
+        err = err or tier.keep_quality and not has_quality
+                     and OPTS .. ".tiers." .. name .. ".keep_quality: needs quality"
+    end
+    return err
+end
+
+
 -- The first fault, as "field: what is wrong"; nil if there is none.
 function _M.fault(opts, instances)
     local names = {}
@@ -185,9 +273,12 @@ function _M.fault(opts, instances)
     return options_fault(opts)
            or opts.fallback and unknown(OPTS .. ".fallback", opts.fallback, names)
            or lists_fault(opts, names)
+           or aliases_fault(instances, names)
+           or rules_fault(opts, names)
            or variants_fault(opts, names)
            or groups_fault(opts, instances)
            or prices_fault(opts, instances)
+           or quality_fault(opts, instances)
            or nil
 end
 

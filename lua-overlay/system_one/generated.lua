@@ -851,6 +851,26 @@ return require("cjson").decode([==[
   ]
  },
  "default_timeout": 3000,
+ "plugin": {
+  "type": "object",
+  "properties": {
+   "fallback_http_statuses": {
+    "items": {
+     "maximum": 599,
+     "minimum": 400,
+     "type": "integer"
+    },
+    "minItems": 1,
+    "type": "array"
+   }
+  }
+ },
+ "secrets": [
+  "embeddings.auth.header",
+  "embeddings.auth.query",
+  "auth.header",
+  "auth.query"
+ ],
  "forward_headers": [
   "accept",
   "user-agent",
@@ -860,6 +880,352 @@ return require("cjson").decode([==[
   "x-request-id",
   "traceparent",
   "tracestate"
- ]
+ ],
+ "headers": {
+  "picked": "X-AI-System-One-Picked-Instance",
+  "reason": "X-AI-System-One-Reason",
+  "rules": "X-AI-System-One-Rules"
+ },
+ "session_headers": [
+  "x-claude-code-session-id",
+  "session-id",
+  "session_id",
+  "x-session-affinity"
+ ],
+ "max_session_chars": 256,
+ "max_state_ids": 32,
+ "max_rest_seconds": 300.0,
+ "client_left": 499,
+ "errors": {
+  "invalid_json": {
+   "status": 400,
+   "code": "invalid_json"
+  },
+  "invalid_body": {
+   "status": 400,
+   "code": "invalid_body"
+  },
+  "too_complex": {
+   "status": 400,
+   "code": "request_too_complex"
+  },
+  "not_convertible": {
+   "status": 400,
+   "code": "invalid_request"
+  },
+  "no_capable_instance": {
+   "status": 400,
+   "code": "no_capable_instance"
+  },
+  "foreign_host": {
+   "status": 403,
+   "code": "foreign_host"
+  },
+  "not_found": {
+   "status": 404,
+   "code": "not_found"
+  },
+  "method_not_allowed": {
+   "status": 405,
+   "code": "method_not_allowed"
+  },
+  "request_timeout": {
+   "status": 408,
+   "code": "request_timeout"
+  },
+  "request_too_large": {
+   "status": 413,
+   "code": "request_too_large"
+  },
+  "feedback_too_large": {
+   "status": 413,
+   "code": "too_large"
+  },
+  "unsupported_media_type": {
+   "status": 415,
+   "code": "unsupported_media_type"
+  },
+  "all_limited": {
+   "status": 503,
+   "code": "rate_limited"
+  },
+  "internal_error": {
+   "status": 500,
+   "code": "internal_error"
+  },
+  "ext_proc_mode": {
+   "status": 500,
+   "code": "ext_proc_mode"
+  },
+  "instance_failed": {
+   "status": 502,
+   "code": "instance_unreachable"
+  },
+  "runner_unavailable": {
+   "status": 503,
+   "code": "runner_unavailable"
+  },
+  "instance_timeout": {
+   "status": 504,
+   "code": "instance_timeout"
+  },
+  "model_not_found": {
+   "status": 404,
+   "code": "model_not_found"
+  },
+  "no_allowed_instance": {
+   "status": 403,
+   "code": "no_allowed_instance"
+  }
+ },
+ "unknown_model": "There is no such model. Use \"auto\", or a name from /v1/models.",
+ "limits": {
+  "max_depth": 128,
+  "max_values": 250000,
+  "too_deep": "The request body is nested more than 128 levels deep.",
+  "too_many": "The request body holds more than 250000 JSON values."
+ },
+ "parameters": {
+  "allowances": [
+   "max_completion_tokens",
+   "max_output_tokens",
+   "max_tokens"
+  ],
+  "min_thinking_budget": 1024,
+  "thinking_share": 0.75
+ },
+ "paths": {
+  "ends": {
+   "completions": "openai-chat",
+   "responses": "openai-responses",
+   "messages": "anthropic-messages"
+  },
+  "endpoints": [
+   {
+    "kind": "openai-chat",
+    "methods": [
+     "POST"
+    ],
+    "tail": "",
+    "suffix": "/v1/chat/completions"
+   },
+   {
+    "kind": "openai-responses",
+    "methods": [
+     "POST"
+    ],
+    "tail": "",
+    "suffix": "/v1/responses"
+   },
+   {
+    "kind": "anthropic-messages",
+    "methods": [
+     "POST"
+    ],
+    "tail": "",
+    "suffix": "/v1/messages"
+   },
+   {
+    "kind": "models",
+    "methods": [
+     "GET"
+    ],
+    "tail": "",
+    "suffix": "/v1/models"
+   },
+   {
+    "kind": "feedback",
+    "methods": [
+     "POST"
+    ],
+    "tail": "",
+    "suffix": "/v1/feedback"
+   },
+   {
+    "kind": "count_tokens",
+    "methods": [
+     "POST"
+    ],
+    "tail": "",
+    "suffix": "/v1/messages/count_tokens"
+   },
+   {
+    "kind": "openai-responses",
+    "methods": [
+     "POST"
+    ],
+    "tail": "/compact",
+    "suffix": "/v1/responses/compact"
+   },
+   {
+    "kind": "models",
+    "methods": [
+     "GET"
+    ],
+    "tail": "",
+    "pattern": "/v1/models/(.+)\\z"
+   },
+   {
+    "kind": "stored",
+    "methods": [
+     "GET",
+     "DELETE"
+    ],
+    "tail": "",
+    "pattern": "/v1/responses/([A-Za-z0-9_][A-Za-z0-9_.:=+-]*)\\z"
+   },
+   {
+    "kind": "stored",
+    "methods": [
+     "POST"
+    ],
+    "tail": "/cancel",
+    "pattern": "/v1/responses/([A-Za-z0-9_][A-Za-z0-9_.:=+-]*)/cancel\\z"
+   },
+   {
+    "kind": "stored",
+    "methods": [
+     "GET"
+    ],
+    "tail": "/input_items",
+    "pattern": "/v1/responses/([A-Za-z0-9_][A-Za-z0-9_.:=+-]*)/input_items\\z"
+   }
+  ],
+  "stored_query": [
+   "after",
+   "before",
+   "include",
+   "include[]",
+   "include_obfuscation",
+   "limit",
+   "order",
+   "starting_after",
+   "stream"
+  ]
+ },
+ "sealed": {
+  "fields": {
+   "thinking": "signature",
+   "redacted_thinking": "data",
+   "reasoning": "encrypted_content",
+   "reasoning.encrypted": "data",
+   "reasoning.text": "signature"
+  },
+  "lists": [
+   "content",
+   "thinking_blocks",
+   "reasoning_details"
+  ],
+  "histories": [
+   "messages",
+   "input"
+  ],
+  "substance": [
+   "content",
+   "tool_calls",
+   "function_call"
+  ],
+  "needs_id": [
+   "item_reference",
+   "mcp_approval_request",
+   "compaction"
+  ]
+ },
+ "verdict": {
+  "hold_seconds": 10,
+  "hold_bytes": 1048576,
+  "error_types": [
+   "error",
+   "response.error",
+   "response.failed"
+  ],
+  "preamble_types": [
+   "ping",
+   "keepalive",
+   "content_block_stop",
+   "message_stop",
+   "response.created",
+   "response.queued",
+   "response.in_progress"
+  ],
+  "carriers": {
+   "message_start": "message",
+   "content_block_start": "content_block",
+   "content_block_delta": "delta",
+   "response.output_item.added": "item",
+   "response.content_part.added": "part",
+   "response.reasoning_summary_part.added": "part",
+   "response.output_text.delta": "delta",
+   "response.reasoning_text.delta": "delta",
+   "response.reasoning_summary_text.delta": "delta"
+  },
+  "labels": [
+   "type",
+   "id",
+   "role",
+   "status",
+   "phase",
+   "model",
+   "usage",
+   "index",
+   "container"
+  ],
+  "output_fields": [
+   "choices",
+   "output",
+   "content"
+  ],
+  "client_faults": [
+   400,
+   413,
+   422,
+   "400",
+   "invalid_request_error",
+   "invalid_prompt",
+   "BadRequestError"
+  ],
+  "overflow_statuses": [
+   400,
+   413
+  ],
+  "overflow_bytes": 4096,
+  "overflow_wordings": [
+   "context_length_exceeded",
+   "context length exceeded",
+   "maximum context length",
+   "exceeds the context window",
+   "input tokens exceed",
+   "prompt is too long",
+   "exceed context limit",
+   "request_too_large",
+   "input is too long",
+   "exceeds the maximum number of tokens",
+   "input token count",
+   "maximum model length",
+   "is too long and exceeds limit",
+   "model's context length",
+   "exceed_context_size",
+   "exceeds the available context size",
+   "larger than the max context size",
+   "exceeds the context length",
+   "prompt too long",
+   "longer than the context length",
+   "greater than the context length",
+   "context length of only",
+   "exceeds the maximum allowed length",
+   "`inputs` tokens + `max_new_tokens`",
+   "`inputs` must have less than",
+   "maximum prompt length",
+   "reduce the length of the messages",
+   "request too large for model",
+   "too many tokens",
+   "exceeded model token limit",
+   "context window exceeds limit",
+   "range of input length should be",
+   "prompt token count of",
+   "contextwindowexceeded",
+   "context_window_exceeded"
+  ]
+ }
 }
 ]==])

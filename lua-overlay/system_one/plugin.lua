@@ -3,28 +3,32 @@ local core = require("apisix.core")
 local attempts = require("system_one.attempts")
 local attr = require("system_one.attr")
 local decision = require("system_one.decision")
+local endpoints = require("system_one.endpoints")
 local outcomes = require("system_one.outcomes")
+local privacy = require("system_one.privacy")
+local routes = require("system_one.route")
 local runner = require("system_one.runner")
 local schema = require("system_one.schema")
+local seams = require("system_one.seams")
 local variables = require("system_one.variables")
 
-local type = type
+local is_ours = routes.is_ours
 
 local _M = {}
 
 
-local function is_ours(conf)
-    return type(conf.balancer) == "table" and conf.balancer.algorithm == "system_one"
-end
-
-
--- For `apisixctl doctor`: the runner, as a worker sees it.
+-- For `apisixctl doctor`: the runner as a worker sees it, and the versions of APISIX.
 local function status()
     local socket, err = attr.socket()
     if socket then
         err = runner.ping()
     end
-    return err and 503 or 200, {socket = socket, error = err}
+    return err and 503 or 200, {
+        socket = socket,
+        error = err,
+        apisix_version = seams.VERSION,
+        tested_versions = seams.TESTED_VERSIONS,
+    }
 end
 
 
@@ -47,7 +51,13 @@ function _M.extend(plugin)
         if not is_ours(conf) then
             return stock.access(conf, ctx)
         end
-        local code, body = decision.make(conf, ctx)
+        local route = routes.get(conf, ctx)
+        local endpoint, id = endpoints.match(ctx.var.uri)
+        ctx.system_one = {route = route}
+        if endpoints.is_served_here(endpoint) then
+            return endpoints.access(ctx, endpoint, id)
+        end
+        local code, body = decision.make(conf, ctx, endpoint)
         if code then
             return code, body
         end
@@ -58,14 +68,17 @@ function _M.extend(plugin)
         if not is_ours(conf) then
             return stock.before_proxy(conf, ctx)
         end
-        outcomes.watch(ctx)
-        return attempts.run(ctx)
+        return (ctx.system_one.serve or attempts.run)(ctx)
     end
 
     function plugin.log(conf, ctx)
         stock.log(conf, ctx)
-        if ctx.system_one then
-            variables.export(ctx.system_one)
+        local this = ctx.system_one
+        if this and this.is_private then
+            privacy.forget(ctx)
+        end
+        if this and this.plan then
+            variables.export(this)
             outcomes.add(ctx)
         end
     end

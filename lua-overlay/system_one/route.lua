@@ -2,21 +2,16 @@
 local core = require("apisix.core")
 local protocols = require("apisix.plugins.ai-protocols")
 local generated = require("system_one.generated")
+local outgoing = require("system_one.outgoing")
+local parameters = require("system_one.parameters")
+local retirement = require("system_one.retirement")
 
 local ipairs = ipairs
 local ngx = ngx
 local pairs = pairs
-local require = require
 local setmetatable = setmetatable
 local tostring = tostring
 local type = type
-
--- An endpoint with a path serves one protocol, which the path's end tells.
-local PATH_ENDS = {
-    completions = "openai-chat",
-    responses = "openai-responses",
-    messages = "anthropic-messages",
-}
 
 -- By configuration, then by route id, since a plugin config can serve many routes.
 local compiled = setmetatable({}, {__mode = "k"})
@@ -38,29 +33,19 @@ local function typed(value, schema)
 end
 
 
--- The client protocols that APISIX can send to the instance, converted or not.
+-- The client protocols that APISIX can send to the instance, converted or not. An endpoint that
+-- has a path serves one protocol, and the path's last part tells which.
 local function spoken(instance)
-    local can = require("apisix.plugins.ai-providers." .. instance.provider).capabilities or {}
     local endpoint = instance.override and instance.override.endpoint or ""
-    local only = PATH_ENDS[endpoint:match("^[^?]*"):match("//.*/([^/]+)/*$")]
+    local only = generated.paths.ends[endpoint:match("^[^?]*"):match("//.*/([^/]+)/*$")]
     local list = setmetatable({"passthrough"}, core.json.array_mt)
     for _, protocol in ipairs(protocols.names()) do
-        local _, target = protocols.find_converter(protocol, can)
-        target = can[protocol] and protocol or target
-        if target and target == (only or target) then
+        local target = protocol ~= "passthrough" and outgoing.target(instance, protocol)
+        if target and target.protocol == (only or target.protocol) then
             core.table.insert(list, protocol)
         end
     end
     return list
-end
-
-
-local function forced_max_tokens(instance)
-    local options = instance.options or {}
-    local limit = core.table.try_read_attr(instance, "override", "llm_options", "max_tokens")
-                  or options.max_tokens or options.max_completion_tokens
-                  or options.max_output_tokens
-    return type(limit) == "number" and limit % 1 == 0 and limit or nil
 end
 
 
@@ -72,7 +57,7 @@ local function router_conf(conf, id)
             name = instance.name,
             weight = instance.weight,
             protocols = spoken(instance),
-            max_tokens = forced_max_tokens(instance),
+            max_tokens = parameters.forced_max_tokens(instance),
         }
         for field, schema in pairs(generated.instance.properties) do
             instances[i][field] = typed(instance[field], schema)
@@ -86,6 +71,13 @@ local function router_conf(conf, id)
 end
 
 
+local function digest_of(conf, id)
+    local for_router = router_conf(conf, id)
+    local json = core.json.canonical_encode(for_router)
+    return ngx.md5(json), json, for_router
+end
+
+
 -- What the stock code gets. It would split instances of different priorities between pickers,
 -- and check rate limits a second time.
 local function stock_conf(conf, version)
@@ -95,7 +87,7 @@ local function stock_conf(conf, version)
     copy.instances = {}
     for i, instance in ipairs(conf.instances) do
         instance = core.table.clone(instance)
-        instance.priority = 0
+        instance.priority, instance._ceiling = 0, parameters.ceiling(instance)
         if instance.override and instance.override.endpoint then
             -- "https://host/" names no path, as on the other gateways.
             instance.override = core.table.clone(instance.override)
@@ -107,10 +99,16 @@ local function stock_conf(conf, version)
 end
 
 
+-- A variable that stands for a header also gets that header's name.
+local function variable(route, name)
+    local header = name:lower():match("^http_(.+)")
+    route.reads_headers = route.reads_headers or header ~= nil
+    return {name = name, header = header and header:gsub("_", "-")}
+end
+
+
 local function compile(conf, id)
-    local for_router = router_conf(conf, id)
-    local json = core.json.canonical_encode(for_router)
-    local digest = ngx.md5(json)
+    local digest, json, for_router = digest_of(conf, id)
     local parent = conf._meta and conf._meta.parent or {}
     local route = {
         id = id,
@@ -127,15 +125,29 @@ local function compile(conf, id)
             max_retries = conf.max_retries,
             retry_on_failure_within_ms = conf.retry_on_failure_within_ms,
         },
-        conf_of = {},  -- by name: the conf with that one instance, for which no picker is asked
+        instances = {},  -- by name, like the next two
+        windows = {},
+        rule_variables = {},
     }
     for _, instance in ipairs(route.conf.instances) do
-        local alone = core.table.clone(route.conf)
-        alone.instances = {instance}
-        route.conf_of[instance.name] = alone
+        route.instances[instance.name] = instance
+        route.windows[instance.name] = (instance.capabilities or {}).context_window
         route.has_checks = route.has_checks or instance.checks ~= nil
     end
+
+    route.tier_variable = route.opts.tier_variable and variable(route, route.opts.tier_variable)
+    for _, rule in ipairs(route.opts.rules or {}) do
+        if rule.when.variable then
+            route.rule_variables[rule.when.variable] = variable(route, rule.when.variable)
+        end
+        route.has_private_rule = route.has_private_rule or rule.private
+    end
     return route
+end
+
+
+function _M.is_ours(conf)
+    return type(conf.balancer) == "table" and conf.balancer.algorithm == "system_one"
 end
 
 
@@ -148,6 +160,7 @@ function _M.get(conf, ctx)
     local id = ctx.route_id or ""
     if not by_id[id] then
         by_id[id] = compile(conf, tostring(id))
+        retirement.watch(by_id[id], digest_of)
     end
     return by_id[id]
 end

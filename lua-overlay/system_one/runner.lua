@@ -14,6 +14,8 @@ local PLAN_VERSION = 1
 local POOL = {pool = "system_one", pool_size = 256}
 local IDLE_MS = 50000
 local TELL_SECONDS = 5
+-- Every runner knows these kinds of call. One that refuses another kind is old, not broken.
+local FIRST_KINDS = {plan = true, models = true, feedback = true}
 local HINTS = {
     ["no such file or directory"] = "; is the runner running, on this very path?",
     ["connection refused"] = "; the runner has stopped",
@@ -77,7 +79,7 @@ end
 
 
 local function exchange(sock, route, head, body, deadline)
-    local template = route.template
+    local template = route.template or not route.json and wire.template(1)
     if not template then
         local token, err = prepare(sock, route, deadline)
         if not token then
@@ -109,7 +111,7 @@ local function call(route, head, body, deadline)
 
         local text
         text, err = exchange(sock, route, head, body, deadline)
-        if err == wire.UNKNOWN_CONF then
+        if err == wire.UNKNOWN_CONF and route.json then
             -- On the same socket, since another may lead to another of the runner's processes.
             route.template = nil
             text, err = exchange(sock, route, head, body, deadline)
@@ -140,6 +142,12 @@ local function breaker_of(route)
 end
 
 
+local function decoded(text)
+    local answer = text and core.json.decode(text)
+    return type(answer) == "table" and answer.version == PLAN_VERSION and answer or nil
+end
+
+
 -- The runner's answer, or nil. `head` says what is asked, and `body` is the client's.
 function _M.ask(route, head, body, deadline)
     local started, guard = ngx.now(), breaker_of(route)
@@ -149,12 +157,17 @@ function _M.ask(route, head, body, deadline)
     end
 
     local text, err = call(route, head, body, deadline)
-    local answer = text and core.json.decode(text)
-    if type(answer) == "table" and answer.version == PLAN_VERSION then
+    local answer = decoded(text)
+    if answer then
         if guard:succeeded(ngx.now()) then
             core.log.warn("system_one: route ", route.id, ": the runner is back")
         end
         return answer
+    end
+    if err == wire.REFUSED and not FIRST_KINDS[head.kind] then
+        guard:withdraw(started)
+        trouble.warn(route.id, "the runner refuses " .. head.kind, "; is it an older version?")
+        return nil
     end
     guard:failed(started, ngx.now())
     trouble.warn(route.id, "falling back, since the runner gave no answer: ",
@@ -163,15 +176,21 @@ function _M.ask(route, head, body, deadline)
 end
 
 
--- Like `ask`, for news that no request waits for.
-function _M.tell(route, head, body)
-    if breaker_of(route).open_until then
-        return
-    end
-    local ok, err = call(route, head, body, ngx.now() + TELL_SECONDS)
-    if not ok then
-        trouble.warn(route.id, "outcomes are lost", ": " .. err)
-    end
+function _M.is_down(route)
+    return breaker_of(route).open_until ~= nil
+end
+
+
+-- Like `ask`, for news that no request waits for. Returns an error if it was not acknowledged.
+function _M.tell(route, kind, news)
+    local ok, err = call(route, {kind = kind}, core.json.encode(news), ngx.now() + TELL_SECONDS)
+    return not ok and err or nil
+end
+
+
+-- Lets the runner free a configuration that is no longer used. An older runner refuses this.
+function _M.retire(digest)
+    call({digest = digest}, {kind = "retire"}, "", ngx.now() + TELL_SECONDS)
 end
 
 

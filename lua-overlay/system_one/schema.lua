@@ -2,6 +2,7 @@
 local core = require("apisix.core")
 local consistency = require("system_one.consistency")
 local generated = require("system_one.generated")
+local seams = require("system_one.seams")
 
 local ipairs = ipairs
 local pairs = pairs
@@ -23,11 +24,9 @@ end
 function _M.extend(schema)
     add_once(schema.properties.balancer.properties.algorithm.enum, "system_one")
     schema.properties.system_one_opts = generated.options
-    for _, holder in ipairs({"system_one_opts.", "system_one_opts.variants."}) do
-        for _, auth in ipairs({"auth.", "embeddings.auth."}) do
-            add_once(schema.encrypt_fields, holder .. auth .. "header")
-            add_once(schema.encrypt_fields, holder .. auth .. "query")
-        end
+    for _, path in ipairs(generated.secrets) do
+        add_once(schema.encrypt_fields, "system_one_opts." .. path)
+        add_once(schema.encrypt_fields, "system_one_opts.variants." .. path)
     end
 end
 
@@ -37,9 +36,6 @@ local function unknown_field(path, value, schema, added)
     for key in pairs(value or {}) do
         key = tostring(key)
         if not (schema.properties[key] or added and added[key] or key:sub(1, 1) == "_") then
-            if key == "fallback_http_statuses" then
-                return key .. ": this APISIX does not have it; it came after 3.18.0"
-            end
             return path .. key .. ": unknown field"
         end
     end
@@ -48,13 +44,17 @@ end
 
 local function fault(schema, conf)
     local fields = schema.properties
-    local err = unknown_field("", conf, schema)
+    local err = unknown_field("", conf, schema, generated.plugin.properties)
                 or unknown_field("balancer.", conf.balancer, fields.balancer)
     if err then
         return err
     end
     if not conf.system_one_opts then
         return "system_one_opts: is required when balancer.algorithm is system_one"
+    end
+    local is_valid, plugin_err = core.schema.check(generated.plugin, conf)
+    if not is_valid then
+        return plugin_err
     end
 
     local stock_instance = fields.instances.items
@@ -78,6 +78,21 @@ local function fault(schema, conf)
 end
 
 
+local function secrets_fault(opts, schema_type)
+    for _, variant in ipairs(opts.variants or {}) do
+        for _, path in ipairs(generated.secrets) do
+            local found = variant
+            for name in path:gmatch("[^.]+") do
+                found = type(found) == "table" and found[name]
+            end
+            if found and not seams.encrypts_in_lists(schema_type) then
+                return "system_one_opts.variants: this APISIX would store their keys unencrypted"
+            end
+        end
+    end
+end
+
+
 function _M.check(stock, conf, schema_type)
     -- Relaxing `required` in the schema would change the other algorithms too.
     for _, instance in ipairs(type(conf.instances) == "table" and conf.instances or {}) do
@@ -89,7 +104,7 @@ function _M.check(stock, conf, schema_type)
 
     local ok, err = stock.check_schema(conf, schema_type)
     if ok then
-        err = fault(stock.schema, conf)
+        err = fault(stock.schema, conf) or secrets_fault(conf.system_one_opts, schema_type)
     end
     return not err, err
 end

@@ -6,7 +6,7 @@ local ngx = ngx
 local pairs = pairs
 
 local GETTERS = {
-    system_one_instance = function(this) return this.instance end,
+    system_one_instance = function(this) return this.attempt and this.attempt.name end,
     system_one_reason = function(this) return this.plan.reason end,
     system_one_decision_id = function(this) return this.plan.id end,
     system_one_decision_ms = function(this) return floor(this.decision_ms + 0.5) end,
@@ -21,7 +21,7 @@ local _M = {}
 function _M.register()
     for name, get in pairs(GETTERS) do
         core.ctx.register_var(name, function(ctx)
-            return ctx.system_one and get(ctx.system_one)
+            return ctx.system_one and ctx.system_one.plan and get(ctx.system_one)
         end, {no_cacheable = true})
     end
 end

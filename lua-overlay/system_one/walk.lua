@@ -1,9 +1,13 @@
--- The two rules that a gateway runs itself: the walk, and the plan without a runner.
--- They are twins of walk.py; t/cases/walk.json tests both.
-local ipairs = ipairs
+-- The walk: which instance of a plan is tried first, and which after a failure.
+-- It is the twin of walk.py; t/cases/walk.json tests both.
+local pairs = pairs
+local setmetatable = setmetatable
 local type = type
 
+local NONE = {}
+
 local _M = {}
+local mt = {__index = _M}
 
 
 local function has(list, wanted)
@@ -29,29 +33,20 @@ local function first(names, skipped, state, wanted, arg)
 end
 
 
--- The instance to try now, or nil when the walk is over. `tried` is a set, and
--- `state(name, arg)` says "up", "unhealthy" or "limited".
-function _M.next_instance(plan, tried, state, arg)
-    local may_spill = true
-    if not plan.spill then
-        for i = 1, #plan.instances do
-            may_spill = may_spill and not tried[plan.instances[i]]
-        end
-    end
-
-    local name = first(plan.instances, tried, state, "up", arg)
-                 or may_spill and first(plan.reserves, tried, state, "up", arg)
+-- The first usable instance of `names`, or else of `more`.
+local function first_usable(plan, passed, state, arg, names, more)
+    local name = first(names, passed, state, "up", arg) or first(more, passed, state, "up", arg)
     -- As in stock APISIX, checks that fail every instance are not believed.
     if name or first(plan.instances, nil, state, "up", arg)
             or first(plan.reserves, nil, state, "up", arg) then
-        return name or nil
+        return name
     end
-    return first(plan.instances, tried, state, "unhealthy", arg)
-           or may_spill and first(plan.reserves, tried, state, "unhealthy", arg) or nil
+    return first(names, passed, state, "unhealthy", arg)
+           or first(more, passed, state, "unhealthy", arg)
 end
 
 
--- Whether the walk goes on after an attempt that took `elapsed_ms`, and `retries` retries.
+-- Whether the route's strategy lets the walk go on after an attempt that took `elapsed_ms`.
 function _M.may_retry(conf, status, retries, elapsed_ms)
     local is_listed = status == 429 and has(conf.fallback_strategy, "http_429")
                       or status >= 500 and status < 600 and has(conf.fallback_strategy, "http_5xx")
@@ -62,20 +57,55 @@ function _M.may_retry(conf, status, retries, elapsed_ms)
 end
 
 
--- The fallback, then the rest in the file's order, as far as the caller may use them.
-function _M.offline_plan(conf, tier, protocol)
-    local opts = conf.system_one_opts
-    local terms = opts.tiers and (opts.tiers[tier] or opts.tiers[opts.default_tier])
-    local fallback = opts.fallback or conf.instances[1].name
-    local plan = {reason = "runner_unavailable", instances = {}, reserves = {}, spill = true}
-    for _, instance in ipairs(conf.instances) do
-        if has(instance.protocols, protocol)
-           and (not terms or has(terms.instances, instance.name)) then
-            local list = instance.name == fallback and plan.instances or plan.reserves
-            list[#list + 1] = instance.name
+-- `windows` has the declared context windows, by instance.
+function _M.new(plan, conf, windows)
+    return setmetatable({
+        plan = plan,
+        conf = conf,
+        windows = windows,
+        passed = {},  -- the instances that have failed, or are known to be too small
+        retries = 0,
+        may_go_on = true,
+    }, mt)
+end
+
+
+-- Notes a failed attempt, whose `cause` may be "overflow" or "late". Returns false if its answer
+-- is certain to be the last.
+function _M.fail(self, name, status, elapsed_ms, cause)
+    local retries, conf = self.retries, self.conf
+    self.passed[name], self.retries = true, retries + 1
+    if cause == "overflow" then
+        self.has_overflowed = true
+        for other, window in pairs(self.windows) do
+            self.passed[other] = self.passed[other] or window <= (self.windows[name] or 0)
         end
     end
-    return plan
+    local has_retries = not conf.max_retries or retries < conf.max_retries
+    self.holders = has_retries and status == 400 and self.plan.holders or nil
+    self.may_go_on = has_retries
+                     and (cause ~= nil or _M.may_retry(conf, status, retries, elapsed_ms))
+    return self.may_go_on or self.holders ~= nil
+end
+
+
+-- The instance to try now, or nil when the walk is over. `state(name, arg)` says "up",
+-- "unhealthy" or "limited".
+function _M.next(self, state, arg)
+    local plan, passed = self.plan, self.passed
+    local holder = self.holders and first_usable(plan, passed, state, arg, self.holders, NONE)
+    if holder or not self.may_go_on then
+        return holder
+    end
+
+    local may_spill = true
+    if not (plan.spill or self.has_overflowed) then
+        for i = 1, #plan.instances do
+            may_spill = may_spill and not passed[plan.instances[i]]
+        end
+    end
+    return first_usable(plan, passed, state, arg, plan.instances,
+                        may_spill and plan.reserves or NONE)
 end
 
 

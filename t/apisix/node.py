@@ -22,7 +22,7 @@ from t.processes import Process, accepts, free_port, script
 
 ROOT = Path(__file__).parents[2]
 SHIPPED_CONFIG = ROOT / "deploy/apisix/config.yaml"
-IMAGE = os.environ.get("APISIX_IMAGE") or "apache/apisix:3.19.0-debian"
+IMAGE = os.environ.get("APISIX_IMAGE") or "apache/apisix:3.18.0-debian"
 ADMIN_KEY = "admin-key-of-the-tests"
 
 
@@ -117,7 +117,9 @@ class Runner:
 class Node:
     """With `etcd`, it has an Admin API. With `routes`, that text is its apisix.yaml."""
 
-    def __init__(self, *, etcd=None, routes=None, workers=1, config=None, base=None, env=None):
+    def __init__(
+        self, *, etcd=None, routes=None, workers=1, config=None, base=None, env=None, overlay=None
+    ):
         self.folder, self.workers = scratch_folder(), workers
         self.runner = Runner(self.folder)
         self.port, admin, control, metrics = (free_port() for _ in range(4))
@@ -129,7 +131,7 @@ class Node:
         self.error_log, self.access_log = self.folder / "error.log", self.folder / "access.log"
         self.process = self.container = None
 
-        shutil.copytree(ROOT / "lua-overlay", self.folder / "overlay")
+        shutil.copytree(overlay or ROOT / "lua-overlay", self.folder / "overlay")
         text = (base or SHIPPED_CONFIG).read_text()
         text = text.replace("/opt/system-one", f"{self.folder}/overlay")
         shipped = yaml.safe_load(text.replace("/run/system-one", str(self.folder)))

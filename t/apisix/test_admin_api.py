@@ -43,11 +43,11 @@ def test_a_wrong_type_is_no_crash(node, changes):
     assert put(node, BAD_ROUTES["block"] | changes).status_code == 400
 
 
-def test_fallback_http_statuses_is_honoured_or_rejected_by_name(node):
-    known = node.admin("GET", "schema/plugins/ai-proxy-multi").json()["properties"]
-    response = put(node, BAD_ROUTES["block"] | {"fallback_http_statuses": [401]})
-    assert response.ok == ("fallback_http_statuses" in known)
-    assert response.ok or "fallback_http_statuses" in response.json()["error_msg"]
+def test_fallback_http_statuses_is_checked_even_where_apisix_lacks_it(node):
+    assert put(node, BAD_ROUTES["block"] | {"fallback_http_statuses": [401]}).ok
+    for bad in ([200], "401"):
+        response = put(node, BAD_ROUTES["block"] | {"fallback_http_statuses": bad})
+        assert "fallback_http_statuses" in response.json()["error_msg"]
 
 
 def test_every_key_is_encrypted_at_rest(node, etcd, block):

@@ -7,6 +7,8 @@ import pytest
 
 WALK = json.loads((Path(__file__).parent / "walk.json").read_text())
 BAD_ROUTES = json.loads((Path(__file__).parent / "bad_routes.json").read_text())
+BAD_QUALITY = json.loads((Path(__file__).parent / "bad_quality.json").read_text())
+BAD_ROUTES["consistency"] += BAD_QUALITY["consistency"]
 
 
 def merged(base, changes):

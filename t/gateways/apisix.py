@@ -13,7 +13,6 @@ class Apisix(Gateway):
 
     def start(self):
         self.lacks = {
-            Feature.RESTS_AFTER_429: "it skips instances by health checks and ai-rate-limiting",
             Feature.DROPS_OTHER_PROTOCOLS: "it converts Anthropic messages to chat completions",
             Feature.EXACT_NUMBERS: "it parses a request's numbers as doubles",
             Feature.CANCELS_UPSTREAM: "it notices that the client left only at the next token",
@@ -23,9 +22,6 @@ class Apisix(Gateway):
         self.node.start()
         self.runner, self.env = self.node.runner.start(), {}
         self.prefixes, self.routes = count(), set()
-        schema = self.node.admin("GET", "schema/plugins/ai-proxy-multi").json()
-        if "fallback_http_statuses" not in schema["properties"]:
-            self.lacks[Feature.FALLBACK_HTTP_STATUSES] = "this version does not have it"
 
     def stop(self):
         for each in (self.node, self.etcd):

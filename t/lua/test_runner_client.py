@@ -57,7 +57,7 @@ class Client:
     def __init__(self, lua):
         self.lua, self.script = lua, []
         self.world = lua.run(WORLD, self._reply)
-        self.route = lua({"id": "r", "digest": "d", "timeout": 3000})
+        self.route = lua({"id": "r", "digest": "d", "json": "{}", "timeout": 3000})
 
     def _reply(self, id):
         if id is None:

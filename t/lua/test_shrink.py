@@ -1,5 +1,6 @@
 """A body that is too large for the runner is still routed by its question and its images."""
 
+import base64
 import json
 
 import pytest
@@ -19,7 +20,7 @@ PROTOCOLS = {dialects.CHAT: CHAT, dialects.RESPONSES: RESPONSES, dialects.MESSAG
 def both_readings(lua, dialect, turns):
     """What the router makes of the whole body, and of the shrunken one."""
     whole = lua.encode(lua(dialect.body(turns)))
-    small, omitted = lua.require("shrink")(lua.decode(whole), LIMIT)
+    small, omitted = lua.require("shrink")[b"fit"](lua.decode(whole), LIMIT)
     assert len(small) <= LIMIT < len(whole)
     requests = (
         Request(whole, PROTOCOLS[dialect]),
@@ -70,6 +71,48 @@ def test_an_image_amid_thousands_of_turns_is_kept(lua):
     assert small.input_tokens >= whole.input_tokens
 
 
-def test_what_cannot_be_shrunk_goes_as_its_size_alone(lua):
-    small, omitted = lua.require("shrink")(lua({f"key{n}": "v" for n in range(50_000)}), LIMIT)
-    assert (json.loads(small), omitted > LIMIT) == ({}, True)
+def shrunk(lua, body):
+    small, omitted = lua.require("shrink")[b"fit"](lua(body), LIMIT)
+    assert len(small) <= LIMIT
+    return json.loads(small), omitted
+
+
+def test_what_cannot_be_shrunk_keeps_its_small_fields(lua):
+    fields = {"model": "onprem", "n": 100, "max_tokens": 9, "previous_response_id": "resp_1"}
+    small, omitted = shrunk(lua, fields | {f"key{n}": "v" for n in range(50_000)})
+    assert small.items() >= fields.items()
+    assert omitted > LIMIT
+    wide = {"messages": [{f"key{n}": "v" for n in range(50_000)}], "seed": 3}
+    assert shrunk(lua, fields | wide)[0] == fields | {"seed": 3}
+
+
+PROSE = "data:;base64," + "Some words. " * 90_000 + "a" * 256
+LETTERS = "data:;base64," + "a" * 1_100_000
+
+
+@pytest.mark.parametrize("text", [PROSE, LETTERS], ids=["prose", "letters"])
+@pytest.mark.parametrize(
+    "place",
+    [
+        lambda text: text,
+        lambda text: [{"type": "text", "text": text}],
+        lambda text: [{"type": "text", "data": text, "url": text[:600]}],
+        lambda text: [{"type": "document", "source": {"type": "text", "data": text}}],
+        lambda text: [{"type": "tool_use", "input": {"type": "base64", "data": text}}],
+        lambda text: [{"type": "tool_result", "result": text}],
+        lambda text: [*["x"] * 30_000, {text: 1}, *["x"] * 30_000],
+    ],
+)
+def test_text_that_looks_like_an_attachment_is_counted(lua, text, place):
+    small, omitted = shrunk(lua, {"messages": [{"role": "user", "content": place(text)}]})
+    assert len(json.dumps(small)) + omitted >= len(text)
+
+
+@pytest.mark.parametrize(
+    ("content", "is_text"),
+    [(b"Some words. ", True), ("Wörter ".encode("utf-16"), True), (b"%PDF-1.7 words", False)],
+)
+def test_a_file_in_base64_is_counted_if_it_is_text(lua, content, is_text):
+    data = "data:text/plain;base64," + base64.b64encode(content * 50_000).decode()
+    message = {"role": "user", "content": [{"type": "file", "file": {"file_data": data}}]}
+    assert (shrunk(lua, {"messages": [message]})[1] > 400_000) == is_text
