@@ -8,8 +8,11 @@ import time
 import pytest
 
 from apisix_system_one.runtime.settings import Settings
+from t.behaviour.dialects import CHAT
 from t.gateways.base import Feature
 from t.load import Load
+from t.mocks.llm import PREAMBLE
+from t.polling import eventually
 
 TIMEOUT_MS = 500
 MARGIN_SECONDS = 5
@@ -18,7 +21,7 @@ MARGIN_SECONDS = 5
 @pytest.fixture
 def load(serve, system_one):
     system_one.probabilities = {"a": 0.6, "b": 0.4}
-    with Load(serve({"timeout": TIMEOUT_MS})) as running:
+    with Load(serve({"timeout": TIMEOUT_MS, "cooldown": 1})) as running:
         running.until("a")
         yield running
     assert running.failures == []
@@ -53,6 +56,54 @@ def test_the_top_instance_dies(load, llms):
     load.until("b")
     llms["a"].start()
     load.until("a")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param([], id="empty", marks=pytest.mark.needs(Feature.READS_ANSWERS)),
+        pytest.param(
+            [PREAMBLE, CHAT.error_event], id="error", marks=pytest.mark.needs(Feature.READS_ANSWERS)
+        ),
+        pytest.param(
+            [PREAMBLE, *[b": waiting\n\n", 0.1] * 600],
+            id="late",
+            marks=pytest.mark.needs(Feature.FIRST_TOKEN_TIMEOUT),
+        ),
+    ],
+)
+def test_the_top_instance_streams_no_answer(serve, system_one, llms, script):
+    system_one.probabilities = {"a": 0.6, "b": 0.4}
+    options = {"cooldown": 1} | ({"first_token_timeout": 1000} if len(script) > 2 else {})
+    with Load(serve(options), stream=True) as load:
+        load.until("a")
+        llms["a"].script = script
+        load.until("b")
+        llms["a"].script = None
+        load.until("a")
+    assert load.failures == []
+    assert {answer.instance for answer in load.answers} == {"a", "b"}
+
+
+def test_an_instance_stalls_on_the_host_that_the_next_one_shares(serve, system_one, llms):
+    system_one.probabilities = {"a": 0.6, "b": 0.4}
+    host = llms["a"]
+    client = serve({"cooldown": 0}, {"b": {"override": {"endpoint": host.url}}}, timeout=1000)
+    with Load(client, stream=True) as load:
+        load.until("a")
+        host.script = lambda received: [3600] if "model-a" in received else None
+        eventually(lambda: sum(each.picked == "b" for each in load.answers) >= 8, "retries")
+    assert load.failures == []
+    assert {answer.picked for answer in load.answers} == {"a", "b"}
+
+
+def test_a_top_instance_that_never_answers_costs_only_the_first_requests(serve, system_one, llms):
+    system_one.probabilities = {"a": 0.6, "b": 0.4}
+    llms["a"].fault = "hang"
+    with Load(serve(timeout=1000)) as load:
+        load.until("b", times=60)
+    assert load.failures == []
+    assert llms["a"].calls <= 12  # five failures, and those that were on their way by then
 
 
 class TestWithRedis:

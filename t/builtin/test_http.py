@@ -183,3 +183,29 @@ def test_usage_that_only_the_log_wants_is_kept_from_the_client(serve, llms, tmp_
     assert unasked.text.endswith("data: [DONE]\n\n")
     eventually(lambda: '"output_tokens":7' in log.read_text(), "usage in the log")
     assert "usage" in client.ask(stream=True, stream_options={"include_usage": True}).text
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_an_answer_that_only_a_lenient_parser_reads_is_passed_on(serve, zipped):
+    whole = b'{"choices":[{"logprobs":{"content":[{"logprob":-Infinity}]}}]}'
+    body, coding = (gzip.compress(whole), b"gzip") if zipped else (whole, b"identity")
+    head = b"HTTP/1.1 200 OK\r\nContent-Encoding: %s\r\nContent-Length: %d\r\n\r\n"
+    with raw_instance(head % (coding, len(body)) + body) as instance:
+        answer = serve(a=instance).ask()
+    assert (answer.status, answer.body) == (200, whole)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{\n "error": "busy"\n}',
+        STREAM_HEAD + b'\r\n{"error": "busy"}',
+        STREAM_HEAD + b'\r\nerror: {"code": 500, "message": "busy"}\n\n',
+        STREAM_HEAD + b"\r\nevent: error\ndata: busy\n\n",
+    ],
+    ids=["a whole body", "bare JSON", "an error field", "plain text"],
+)
+def test_other_ways_to_put_an_error_in_a_200(serve, reply):
+    with raw_instance(reply) as instance:
+        answer = serve(a=instance, fallback_strategy=None).ask(stream=True)
+    assert (answer.status, answer.json["error"]["message"]) == (502, "busy")

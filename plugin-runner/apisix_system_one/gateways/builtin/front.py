@@ -85,6 +85,8 @@ async def _stored(
     if plan.refusal is not None:
         return respond(plan.refusal, plan.headers)
     [name] = plan.instances
+    if RESPONSES not in route.targets[name]:  # the route has changed since
+        return respond(error("not_found", "The instance that made this response is gone."))
     query = [(key, value) for key, value in request.query.items() if key in STORED_QUERY]
     target = route.targets[name][RESPONSES].below(f"/{match.id}{match.endpoint.tail}", query)
     return await Relay(route, request, plan, name).run(target, b"", is_judged=False)

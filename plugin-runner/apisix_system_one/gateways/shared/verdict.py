@@ -55,28 +55,25 @@ CLIENT_FAULTS = (400, 413, 422, "400", "invalid_request_error", "invalid_prompt"
 OVERFLOW_STATUSES = (400, 413)
 OVERFLOW_BYTES = 4096  # of an error's body are searched, in lower case, for one of the wordings
 OVERFLOW_WORDINGS = (
-    "context_length_exceeded",  # OpenAI, Azure, Groq, Cerebras
-    "context length exceeded",
-    "maximum context length",  # OpenAI, Azure, vLLM, Mistral, DeepSeek, OpenRouter
-    "exceeds the context window",  # OpenAI's Responses
+    "context_length_exceeded",  # the code at OpenAI, Azure, Groq and Cerebras
+    "context length",  # OpenAI, Azure, vLLM, SGLang, Ollama, LM Studio, Mistral, OpenRouter
+    "context window",  # OpenAI's Responses, MiniMax
+    "context limit",  # Anthropic, when `max_tokens` does not fit beside the input
+    "context size",  # llama.cpp
+    "exceed_context_size",
+    "model's context",
+    "context_window_exceeded",
+    "contextwindowexceeded",  # LiteLLM
     "input tokens exceed",  # OpenAI
     "prompt is too long",  # Anthropic
-    "exceed context limit",  # Anthropic, with `max_tokens`
     "request_too_large",  # Anthropic's 413
+    "prompt too long",  # Ollama
     "input is too long",  # Bedrock
-    "exceeds the maximum number of tokens",  # Gemini
-    "input token count",  # Gemini on Vertex AI
+    "input too long",
+    "input token count",  # Gemini
+    "exceeds the maximum number of tokens",
     "maximum model length",  # vLLM
-    "is too long and exceeds limit",  # vLLM
-    "model's context length",  # vLLM, SGLang, Together
-    "exceed_context_size",  # llama.cpp
-    "exceeds the available context size",
-    "larger than the max context size",
-    "exceeds the context length",  # Ollama
-    "prompt too long",
-    "longer than the context length",
-    "greater than the context length",  # LM Studio
-    "context length of only",
+    "is too long and exceeds limit",
     "exceeds the maximum allowed length",  # SGLang
     "`inputs` tokens + `max_new_tokens`",  # Text Generation Inference
     "`inputs` must have less than",
@@ -85,11 +82,8 @@ OVERFLOW_WORDINGS = (
     "request too large for model",
     "too many tokens",  # Cohere
     "exceeded model token limit",  # Moonshot
-    "context window exceeds limit",  # MiniMax
     "range of input length should be",  # Alibaba Model Studio
     "prompt token count of",  # GitHub Copilot
-    "contextwindowexceeded",  # LiteLLM
-    "context_window_exceeded",
 )
 
 
