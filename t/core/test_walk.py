@@ -5,10 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from apisix_system_one.gateways.shared.walk import Walk, may_retry, next_instance, offline_plan
+from apisix_system_one.gateways.shared.walk import Walk, may_retry, next_instance
 from apisix_system_one.plan import Plan, Reason
 from apisix_system_one.route.plugin import PluginConf
-from apisix_system_one.route.router_conf import RouterConf
 
 CASES = json.loads((Path(__file__).parents[1] / "cases" / "walk.json").read_text())
 RANKER = {"embeddings": {"provider": "local"}}
@@ -35,15 +34,6 @@ def test_retry(case):
     }
     conf = PluginConf.model_validate(block | case["conf"])
     assert may_retry(conf, case["status"], case["retries"], case["elapsed_ms"]) == case["retry"]
-
-
-@cases("offline")
-def test_offline_plan(case):
-    options = RANKER | case["system_one_opts"]
-    conf = RouterConf(route="r", system_one_opts=options, instances=CASES["offline_instances"])
-    plan = offline_plan(conf, case["tier"], case["protocol"])
-    assert ([*plan.instances], [*plan.reserves]) == (case["instances"], case["reserves"])
-    assert plan.spill
 
 
 @cases("after")

@@ -37,7 +37,8 @@ class MockLLM(MockServer):
         self.pieces = ["answer", f" from {name}"]
         self.usage = (11, 7)
         self.script = None
-        """A list that replaces a stream: bytes to send, seconds to wait, PREAMBLE and REST."""
+        """A list that replaces a stream: bytes to send, seconds to wait, PREAMBLE and REST.
+        Or a function of the request that returns such a list, or None."""
         self.whole = None
         """Bytes that replace the body of a 200, also when a stream was asked for."""
         self.refuses = None
@@ -80,15 +81,16 @@ class MockLLM(MockServer):
             unique, str(body.get("model")), self.pieces, *self.usage, self.extra
         )
         if body.get("stream") is True:
-            return await self._stream(request, *stream(answer, body))
+            script = self.script(received) if callable(self.script) else self.script
+            return await self._stream(request, script, *stream(answer, body))
         return web.json_response(whole(answer), headers=self.headers)
 
-    async def _stream(self, request, opening, rest):
+    async def _stream(self, request, script, opening, rest):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream", **self.headers})
         await response.prepare(request)
-        if self.script is not None:
+        if script is not None:
             parts = {PREAMBLE: b"".join(opening[:-1]), REST: b"".join([opening[-1], *rest])}
-            for step in self.script:
+            for step in script:
                 if isinstance(step, int | float):
                     await asyncio.sleep(step)
                 else:

@@ -49,7 +49,7 @@ def _fit_thinking(body: dict[str, Any], limit: int) -> None:
     """Anthropic refuses a thinking budget that is not below `max_tokens`."""
     thinking = _parsed(body["thinking"])
     budget = _parsed(thinking.get("budget_tokens")) if isinstance(thinking, dict) else None
-    if not _is_number(budget) or budget < limit:
+    if not isinstance(budget, int | float) or budget < limit:
         return
     if limit <= MIN_THINKING_BUDGET:
         del body["thinking"]

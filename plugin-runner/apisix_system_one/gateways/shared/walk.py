@@ -7,14 +7,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from ...plan import Plan, Reason
-from ...policy.eligibility import permitted, speaks
+from ...plan import Plan
+from ...policy.offline import offline_plan
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterable
 
     from ...route.plugin import PluginConf
-    from ...route.router_conf import RouterConf
+
+__all__ = ["Cause", "State", "Walk", "may_retry", "next_instance", "offline_plan", "retries_status"]
 
 State = Literal["up", "unhealthy", "limited"]
 
@@ -97,16 +98,4 @@ def may_retry(conf: PluginConf, status: int, retries: int, elapsed_ms: float) ->
         retries_status(conf, status)
         and (conf.max_retries is None or retries < conf.max_retries)
         and elapsed_ms <= (conf.retry_on_failure_within_ms or elapsed_ms)
-    )
-
-
-def offline_plan(conf: RouterConf, tier: str | None, protocol: str) -> Plan:
-    """The fallback, then the rest in the file's order, as far as the caller may use them."""
-    names = [each.name for each in permitted(conf, tier) if speaks(each, protocol)]
-    return Plan(
-        id="",
-        reason=Reason.RUNNER_UNAVAILABLE,
-        instances=tuple(name for name in names if name == conf.fallback),
-        reserves=tuple(name for name in names if name != conf.fallback),
-        spill=True,
     )
