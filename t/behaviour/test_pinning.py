@@ -3,6 +3,7 @@
 import pytest
 
 from t.behaviour.dialects import every_dialect
+from t.gateways.base import Feature
 
 
 @pytest.fixture(autouse=True)
@@ -40,3 +41,47 @@ def test_models_lists_auto_and_with_pinning_the_instances(serve, system_one, cal
     for model in answer.json["data"]:
         assert model.keys() >= {"id", "object", "created", "owned_by"}
     assert (system_one.calls, calls()) == (0, {})
+
+
+REPLICAS = {name: {"description": "The same.", "aliases": ["llama-70b"]} for name in "bc"}
+
+
+def test_an_alias_names_replicas_and_is_listed_once(serve, llms):
+    client = serve({"pinning": True}, REPLICAS)
+    assert client.models() == ["auto", "a", "b", "c", "fb", "llama-70b"]
+    assert {client.ask(model="llama-70b").instance for _ in range(30)} == {"b", "c"}
+    llms["b"].status = 503
+    assert {client.ask(model="llama-70b").instance for _ in range(4)} == {"c"}
+
+
+@every_dialect
+def test_strict_serves_the_named_model_or_nothing(serve, llms, calls):
+    client = serve({"pinning": "strict"}, REPLICAS)
+    llms["b"].status = 503
+    assert client.ask(model="b").instance == "c"
+    llms["c"].status = 429
+    assert client.ask(model="b").status == 429
+    assert calls() == {"b": 2, "c": 2}
+    assert client.ask(model="auto").instance == "a"
+
+
+def test_strict_refuses_what_it_cannot_serve_as_asked(serve, calls):
+    rule = {"name": "cases", "when": {"text": "CASE"}, "only": ["a"]}
+    small = {"b": {"capabilities": {"context_window": 100}}}
+    client = serve({"pinning": "strict", "rules": [rule]}, small)
+    typo = client.ask(model="bb")
+    assert (typo.status, typo.json["error"]["code"]) == (404, "model_not_found")
+    assert client.ask("About the CASE.", model="b").status == 403
+    assert client.ask("A long story. " * 100, model="b").status == 400
+    assert calls() == {}
+
+
+@pytest.mark.needs(Feature.SEPARATE_ROUTER)
+def test_strict_holds_without_the_router(serve, gateway, llms, calls):
+    client = serve({"pinning": "strict"}, REPLICAS)
+    gateway.kill_router()
+    llms["a"].status = 503
+    assert [client.ask(model=name).status for name in ("a", "typo")] == [503, 404]
+    assert calls() == {"a": 1}
+    assert client.ask(model="llama-70b").instance == "b"
+    assert client.ask(model="auto").instance == "fb"

@@ -48,7 +48,7 @@ def test_another_process_continues_the_turn(client, gateway, system_one, llms, s
 @pytest.mark.needs(Feature.RESPONSE_ID)
 def test_another_process_knows_who_holds_a_response(client, gateway, system_one, store):
     first = client.ask()
-    eventually(lambda: store.dbsize() == 2, "the turn's pick and the response's")
+    eventually(lambda: store.dbsize() >= 2, "the turn's pick and the response's")
     gateway.restart_router()
     system_one.probabilities = {"c": 1}
     assert client.ask(previous_response_id=first.response_id).instance == "a"

@@ -178,3 +178,13 @@ def test_several_processes_share_metrics_are_replaced_and_end_with_their_parent(
 
     os.kill(parent, signal.SIGKILL)
     eventually(lambda: not accepts(port), "the processes to end")
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_sighup_changes_nothing(runner, conf, workers):
+    runner.start("--workers", workers).process.popen.send_signal(signal.SIGHUP)
+    with Peer(runner.socket) as peer:
+        peer.socket.sendall(conf_frame(conf))
+        assert peer.receive()[0] == "token"
+    runner.stop()
+    assert (runner.process.popen.returncode, runner.socket.exists()) == (0, False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
 import orjson
@@ -122,17 +122,16 @@ def _connect(url: str) -> Redis:
     hosts = [urlsplit(f"//{each}") for each in parts.netloc.rpartition("@")[2].split(",")]
     if not name or not all(host.hostname for host in hosts):
         raise ValueError("no Sentinel, or no name of a primary")
-    shared: dict[str, Any] = {
-        "ssl": parts.scheme == "rediss+sentinel",
-        "socket_timeout": _WRITE_SECONDS,
-    }
-    login: dict[str, Any] = {
-        "username": unquote(parts.username or ""),
-        "password": unquote(parts.password or ""),
-    }
+    is_secure = parts.scheme == "rediss+sentinel"
     sentinel = Sentinel(
         [(host.hostname or "", host.port or 26379) for host in hosts],
-        sentinel_kwargs=shared | {"socket_timeout": _READ_SECONDS, "retry": None},
+        sentinel_kwargs={"ssl": is_secure, "socket_timeout": _READ_SECONDS, "retry": None},
     )
-    primary: Redis = sentinel.master_for(unquote(name), db=int(database or 0), **shared, **login)
+    primary: Redis = sentinel.master_for(
+        unquote(name),
+        db=int(database or 0),
+        ssl=is_secure,
+        username=unquote(parts.username or ""),
+        password=unquote(parts.password or ""),
+    )
     return primary
