@@ -6,9 +6,9 @@ from t.polling import eventually
 
 
 class Load:
-    def __init__(self, client, threads=4, **fields):
-        """`fields` are added to each request."""
-        self._fields = fields
+    def __init__(self, client, threads=4, turns=tuple, **fields):
+        """`turns()` gives a request's conversation, and `fields` are added to its body."""
+        self._turns, self._fields = turns, fields
         self.answers, self._errors = [], []
         self._client, self._stop = client, threading.Event()
         self._threads = [threading.Thread(target=self._run) for _ in range(threads)]
@@ -26,13 +26,15 @@ class Load:
     def _run(self):
         while not self._stop.wait(0.01):
             try:
-                self.answers.append(self._client.ask(**self._fields))
+                self.answers.append(self._client.ask(*self._turns(), **self._fields))
             except Exception as error:
                 self._errors.append(error)
 
     @property
     def failures(self):
-        return self._errors + [answer for answer in self.answers if answer.status != 200 or answer.broken]
+        return self._errors + [
+            answer for answer in self.answers if answer.status != 200 or answer.broken
+        ]
 
     def until(self, instance, times=12):
         """Wait until that many new answers in a row are this instance's."""

@@ -3,16 +3,20 @@
 `make bench` measures how long a decision can take meanwhile.
 """
 
-import time
+import re
 
 import pytest
+import redis
+import requests
 
 from apisix_system_one.runtime.settings import Settings
+from t.behaviour.client import fresh
 from t.behaviour.dialects import CHAT
 from t.gateways.base import Feature
 from t.load import Load
 from t.mocks.llm import PREAMBLE
 from t.polling import eventually
+from t.processes import free_port
 
 TIMEOUT_MS = 500
 MARGIN_SECONDS = 5
@@ -109,10 +113,27 @@ def test_a_top_instance_that_never_answers_costs_only_the_first_requests(serve, 
 class TestWithRedis:
     @pytest.fixture
     def settings(self, redis_server):
-        return Settings(redis=redis_server.url)
+        return Settings(redis=redis_server.url, metrics_listen=("127.0.0.1", free_port()))
 
     @pytest.mark.parametrize("fault", ["kill", "freeze"])
-    def test_redis_goes_away(self, load, redis_server, fault):
-        getattr(redis_server.process, fault)()
-        time.sleep(1)
-        load.until("a")
+    def test_redis_goes_away(self, serve, system_one, settings, redis_server, fault):
+        """Each request is a tool's result, for which the router reads the turn's pick."""
+        system_one.probabilities = {"a": 0.6, "b": 0.4}
+        # The route gives a read a third of its 30 s, so only Redis's own deadline is shorter.
+        client = serve({"timeout": 30_000})
+
+        def errors():
+            page = requests.get("http://{}:{}/metrics".format(*settings.metrics_listen), timeout=20)
+            return float(re.search(r"^system_one_memory_errors_total (.+)", page.text, re.M)[1])
+
+        with Load(client, turns=lambda: [fresh(), *CHAT.tool_round("call_1", "ok")]) as load:
+            load.until("a")
+            with redis.Redis.from_url(redis_server.url) as store:
+                eventually(store.dbsize, "picks in Redis")
+                assert store.info("commandstats")["cmdstat_mget"]["calls"]
+            before = errors()
+            getattr(redis_server.process, fault)()
+            eventually(lambda: errors() > before + 1, "Redis to fail twice")
+            load.until("a")
+        assert load.failures == []
+        assert max(each.seconds for each in load.answers) < MARGIN_SECONDS
