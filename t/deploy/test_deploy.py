@@ -13,6 +13,7 @@ import yaml
 
 from apisix_system_one.gateways.apisix import overlay
 from apisix_system_one.main import main as runner
+from apisix_system_one.plan import FAIL_OPEN, Reason
 from apisix_system_one.runtime.metrics import Metrics
 from t.cases import merged
 
@@ -55,6 +56,13 @@ def test_they_use_the_metrics_that_exist_and_the_docs_list_them():
     text = " ".join(dashboard_queries()) + (MONITORING / "alerts.yaml").read_text()
     assert {n.removesuffix("_bucket") for n in re.findall(r"\bsystem_one_\w+", text)} == declared
     assert declared <= set(re.findall(r"\w+", (ROOT / "docs/operations.md").read_text()))
+
+
+def test_they_know_every_reason_for_failing_open():
+    """APISIX counts runner_unavailable itself, in a metric of its own."""
+    for text in (" ".join(dashboard_queries()), (MONITORING / "alerts.yaml").read_text()):
+        (listed,) = re.findall(r'reason=~"([\w|]+)"', text)
+        assert set(listed.split("|")) == FAIL_OPEN - {Reason.RUNNER_UNAVAILABLE}
 
 
 @pytest.mark.parametrize("path", ["deploy/apisix/config.yaml", "examples/blablador/config.yaml"])
