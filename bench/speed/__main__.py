@@ -4,14 +4,26 @@ from __future__ import annotations
 
 import shutil
 import sys
+from pathlib import Path
+from typing import Any
 
 import click
 
 from t.apisix.node import scratch_folder
 
-from . import mocks
+from . import measures, memory, mocks, overload, rival
+from .harness import Bench
 from .load import FellBack
-from .measures import MEASURES, Bench
+
+MEASURES = {
+    each.__name__: each
+    for each in (
+        *(measures.unique, measures.cached, measures.agent, measures.builtin, measures.in_flight),
+        *(measures.deadline, measures.scaling, measures.rules, measures.start_up),
+        *(overload.overload, rival.end_to_end),
+        *(memory.many_routes, memory.memory, memory.local_memory),
+    )
+}
 
 
 @click.command()
@@ -21,7 +33,17 @@ from .measures import MEASURES, Bench
     "--seconds", type=click.IntRange(min=1), default=5, show_default=True, help="Of a run."
 )
 @click.option("--litellm", type=click.Path(exists=True, resolve_path=True), help="Its command.")
-def main(names: tuple[str, ...], rounds: int, seconds: int, litellm: str | None) -> None:
+@click.option(
+    "--gguf",
+    type=click.Path(exists=True, resolve_path=True),
+    help="all-MiniLM-L6-v2 for llama-server, which must be on PATH.",
+)
+@click.option(
+    "--data",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="A folder with routes.yaml and prompts.jsonl, as for ranker_quality.py.",
+)
+def main(names: tuple[str, ...], **settings: Any) -> None:
     """Print a table of these measures, or of all. Linux only.
 
     It exits with 1 if a target is missed, and with 2 if a request fell back or failed.
@@ -32,7 +54,7 @@ def main(names: tuple[str, ...], rounds: int, seconds: int, litellm: str | None)
     click.echo("| Measure | Result | Target | Detail |\n| --- | --- | --- | --- |")
     try:
         with mocks.instant(folder) as url:
-            bench = Bench(folder, url, rounds, seconds, litellm)
+            bench = Bench(folder, url, **settings)
             for line in (line for name in names or MEASURES for line in MEASURES[name](bench)):
                 result = line.result if line.is_met else f"{line.result} (missed)"
                 click.echo(f"| {line.measure} | {result} | {line.target} | {line.detail} |")

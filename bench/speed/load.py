@@ -30,6 +30,13 @@ if after ~= "" then
         return wrk.format(nil, nil, nil, before .. run .. serial .. after)
     end
 end
+local bodies = {{{bodies}}}
+if bodies[1] then
+    function request()
+        serial = serial + 1
+        return wrk.format(nil, nil, nil, bodies[serial % #bodies + 1])
+    end
+end
 if {ramp} > 0 then
     function delay()
         ramped = ramped + 1
@@ -46,7 +53,8 @@ class FellBack(Exception):
 @dataclass(frozen=True)
 class Target:
     url: str
-    body: str
+    body: str | Sequence[str]
+    """Several are sent in turn."""
     pids: Sequence[int]
     """These processes and their children are counted."""
 
@@ -61,11 +69,13 @@ class Run:
 
 def run(target: Target, seconds: int, connections: int = CONNECTIONS, ramp_ms: int = 0) -> Run:
     """With `ramp_ms`, the connections' first requests are spread over that time."""
-    before, _, after = target.body.partition(SERIAL)
+    body, several = (target.body, ()) if isinstance(target.body, str) else ("", target.body)
+    before, _, after = body.partition(SERIAL)
     script = _SCRIPT.format(
         key=CLIENT_KEY,
         before=before,
         after=after,
+        bodies=",".join(f"[=====[{each}]=====]" for each in several),
         run=os.urandom(4).hex(),
         ramp=ramp_ms,
         connections=connections,
@@ -73,10 +83,10 @@ def run(target: Target, seconds: int, connections: int = CONNECTIONS, ramp_ms: i
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as file:
         file.write(script)
         file.flush()
-        spent = _cpu_seconds(target.pids)
+        spent = cpu_seconds(target.pids)
         flags = ["-t1", f"-c{connections}", f"-d{seconds}s", "--timeout", "30s", "-s", file.name]
         report = subprocess.check_output(["wrk", *flags, target.url], text=True)
-        spent = _cpu_seconds(target.pids) - spent
+        spent = cpu_seconds(target.pids) - spent
     found = re.search(r"(\d+) requests in.*Requests/sec:\s*([\d.]+)", report, re.DOTALL)
     if not found or found[1] == "0" or "Non-2xx" in report or "Socket errors" in report:
         raise FellBack(f"requests to {target.url} fell back or failed:\n{report}")
@@ -93,7 +103,7 @@ def _family(pid: int) -> Iterator[int]:
         yield from _family(int(child))
 
 
-def _cpu_seconds(pids: Sequence[int]) -> float:
+def cpu_seconds(pids: Sequence[int]) -> float:
     stats = (Path(f"/proc/{each}/stat").read_text() for pid in pids for each in _family(pid))
     ticks = sum(int(field) for stat in stats for field in stat.rpartition(")")[2].split()[11:13])
     return ticks / os.sysconf("SC_CLK_TCK")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import random
 from typing import Any
 
+from .arrivals import library
 from .mocks import EXAMPLES_EACH, NAMES
 
 FALLBACK = NAMES[-1]
@@ -94,3 +96,24 @@ def agent(size: int) -> str:
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
     messages.append({"role": "user", "content": _QUESTION.format(SERIAL)})
     return json.dumps({"model": "auto", "tools": tools, "messages": messages})
+
+
+def local_block(mocks: str, descriptions: dict[str, str], **options: Any) -> dict[str, Any]:
+    """A route with the local ranker. Its last instance is the fallback, and all of them answer."""
+    override = {"endpoint": f"{mocks}/llm/chat/completions"}
+    stock = {"provider": "openai-compatible", "weight": 1, "auth": {}, "override": override}
+    ours = {"embeddings": {"provider": "local"}, "debugging": True, "fallback": [*descriptions][-1]}
+    return {
+        "balancer": {"algorithm": "system_one"},
+        "system_one_opts": ours | options,
+        "instances": [{"name": n, "description": text} | stock for n, text in descriptions.items()],
+    }
+
+
+def descriptions(seed: object) -> dict[str, str]:
+    """Five instances, worded differently for each seed."""
+    dice = random.Random(str(seed))
+    kinds = dice.sample(library(), 8)
+    worded = [dice.choice(kind["descriptions"]) for kind in kinds]
+    described = {f"i{n}": f"{worded[n]}; also {worded[n + 4]} ({seed})" for n in range(4)}
+    return described | {"general": "Everything else."}

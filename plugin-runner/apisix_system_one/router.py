@@ -53,7 +53,7 @@ class Router:
         self._health = self._decider.health
         self.variables = self._decider.rulebook.variables
         """The gateway variables that the route's rules ask about, for `Request.variables`."""
-        self._recorder = Recorder(conf, services)
+        self._recorder = Recorder(conf, services, self._decider.rulebook.digest)
         self._places = {each.name: place for place, each in enumerate(conf.instances)}
         self._header_names = {name: header_name(name) for name in self._places}
         self._variants = [DEFAULT, *(variant.name for variant in self._options.variants)]

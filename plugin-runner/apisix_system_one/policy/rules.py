@@ -57,6 +57,8 @@ class Rulebook:
         self._patterns = {r.when.text: _digest(r.when.text) for r in options.rules if r.when.text}
         self._search = _Search([*self._patterns]) if self._patterns else None
         self.variables = tuple({r.when.variable: 0 for r in options.rules if r.when.variable})
+        self.digest = _digest("".join(rule.model_dump_json() for rule in options.rules))
+        """Tells a reader of the decision log which rules a request was checked against."""
         self.restricts = any(map(_restricts, options.rules))
 
     def search(self, conversation: Conversation) -> Collection[str]:

@@ -19,9 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class Recorder:
-    def __init__(self, conf: RouterConf, services: Services) -> None:
+    def __init__(self, conf: RouterConf, services: Services, rules_digest: str = "") -> None:
         metrics = services.metrics
         self._route = conf.route
+        self._rules_digest = rules_digest if conf.system_one_opts.rules else None
         self._fallback = conf.fallback
         self._prices = {each.name: each.price for each in conf.instances if each.price}
         self._services = services
@@ -53,6 +54,7 @@ class Recorder:
                 "protocol": request.protocol,
                 "dropped": decision.dropped,
                 "rules": plan.rules,
+                "rules_digest": self._rules_digest,
                 "private": plan.is_private,
                 "side_call": decision.conversation.is_side_call,
                 "fallback": self._fallback,
