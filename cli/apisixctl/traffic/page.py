@@ -55,7 +55,7 @@ def render_page(summary: Summary) -> str:
 def _route(route: Summary) -> dict[str, Any]:
     measure = "spend" if route["total"]["spend"] else "requests"
     days = [_by_day(route["days"], each) for each in dict.fromkeys([measure, "requests"])]
-    kinds = ("instance", "consumer", "tier", "rule")
+    kinds = ("instance", "tier", "rule", "consumer")
     shares = [_baselines(route), *(_by(kind, route[f"{kind}s"], measure) for kind in kinds)]
     return {
         "headline": _headline(route),
