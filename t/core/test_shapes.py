@@ -232,6 +232,12 @@ def test_sealed_reasoning_can_be_left_out(protocol, item):
     assert (conversation.seal, conversation.is_bound) == (BLOB[-32:], False)
 
 
+def test_the_seal_of_earlier_turns_is_known_apart():
+    old, new = (assistant({"type": "thinking", "signature": each}) for each in ("old", "new"))
+    conversation = of(MESSAGES, old, user("And for 5?"), new, tool_result())
+    assert (conversation.earlier_seal, conversation.seal) == ("old", "new")
+
+
 def test_thinking_without_a_signature_is_not_sealed():
     assert of(MESSAGES, assistant({"type": "thinking", "signature": ""})).seal == ""
 

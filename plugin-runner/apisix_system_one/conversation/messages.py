@@ -31,6 +31,8 @@ class Messages:
     """Blocks other than images whose bytes are not text."""
     sealed: list[tuple[dict[str, Any], str]] = field(default_factory=list)
     """Blocks with a field that only its issuer can read, and that field's name."""
+    seals: dict[int, str] = field(default_factory=dict)
+    """The last sealed value that can be left out, by the number of events that came before it."""
     replies: dict[int, str] = field(default_factory=dict)
     """The assistant's last words, by the number of events that came before them."""
     parts: dict[int, list[str]] = field(default_factory=dict)
@@ -163,7 +165,8 @@ def _note_block(block: dict[str, Any], found: Messages, depth: int = 0) -> None:
     elif kind in FILES or block.get("file_type") in ("image", "pdf"):
         found.files.append(block)
     elif kind in SEALED:
-        _note_sealed(block, SEALED[kind], found)
+        if _note_sealed(block, SEALED[kind], found):
+            found.seals[len(found.events)] = block[SEALED[kind]]
     elif kind in BOUND:
         found.is_bound |= any([_note_sealed(block, name, found) for name in BOUND[kind]])  # noqa: C419
         found.has_hidden_history |= kind == "compaction"

@@ -15,7 +15,7 @@ from .everything import all_text
 from .follow_up import changes_subject, is_follow_up, is_greeting
 from .messages import Messages, read_messages
 from .payloads import drop_payloads
-from .shapes import ALLOWANCES, SEALED
+from .shapes import ALLOWANCES
 from .side_calls import is_side_call
 from .text import cut, human_text
 from .tokens import estimate_tokens
@@ -83,6 +83,8 @@ class Conversation:
     """It is a client's own request for a title, tags or suggestions."""
     seal: str = ""
     """The last 32 characters of the last sealed value whose block can be left out."""
+    earlier_seal: str = ""
+    """The same for the blocks before this human turn."""
     state_ids: tuple[str, ...] = ()
     """Up to four ids of state that one instance holds or sealed, the most telling first."""
     is_bound: bool = False
@@ -152,12 +154,16 @@ def _session(body: dict[str, Any]) -> str:
 
 
 def _read_state(messages: Messages, conversation: Conversation) -> None:
-    seals = (block[name] for block, name in reversed(messages.sealed) if block["type"] in SEALED)
-    conversation.seal = next(seals, "")[-_SEAL:]
+    conversation.seal = _last_seal(messages, len(messages.events))
     newest = reversed(messages.state_ids)
     conversation.state_ids = (*conversation.state_ids, *newest)[:_STATE_IDS]
     conversation.is_bound |= messages.is_bound
     conversation.has_hidden_history |= messages.has_hidden_history
+
+
+def _last_seal(messages: Messages, end: int) -> str:
+    seals = (seal for place, seal in reversed(messages.seals.items()) if place <= end)
+    return next(seals, "")[-_SEAL:]
 
 
 def _read_turns(
@@ -178,6 +184,7 @@ def _read_turns(
     conversation.subject = cut(next(filterfalse(is_greeting, turns.forwards()), ""), MARK)
     context = []
     if turn.place:
+        conversation.earlier_seal = _last_seal(messages, turn.place)
         if answered := turns.before(turn):
             conversation.earlier_turn = turns.name(answered)
             conversation.earlier_tool_call = answered.tool_call
