@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from apisix_system_one.gateways.shared import limits
 
-TEXT = st.text('\\"[]{},\nä', max_size=6)
+TEXT = st.text('\\"[]{},\nä', max_size=6) | st.integers(0, 12).map("\\".__mul__)
 VALUES = st.recursive(
     st.none() | TEXT,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),

@@ -143,14 +143,19 @@ class Response:
 
     async def read(self) -> bytes:
         """The body's next bytes; none at its end. A break is raised after all that preceded it."""
-        content = self._answer.content
+        content, timer = self._answer.content, None
         try:
             if (ready := content.read_nowait()) or content.at_eof():
                 return ready
-            async with asyncio.timeout(self._patience):
-                return await content.readany()
+            if self._patience is not None:  # cheaper than asyncio.timeout, for every token
+                later = asyncio.get_running_loop().call_later
+                timer = later(self._patience, content.set_exception, TimeoutError())
+            return await content.readany()
         except _FAILURES as error:
             kind, message = _translate(error)
+        finally:
+            if timer is not None:
+                timer.cancel()
         # aiohttp's public reads raise a break at once, and would lose the bytes before it.
         if kind is ConnectionBroke and (rest := content._read_nowait(-1)):
             return rest

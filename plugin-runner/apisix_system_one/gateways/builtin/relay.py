@@ -32,6 +32,7 @@ MAX_WHOLE_BYTES = 256 * 1024 * 1024  # of an answer that is no stream, unless th
 
 _STREAM_HEADERS = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
 _CLIENTS_FAULTS = (400, 413, 422)
+_NEVER_WAITS_BYTES = 8 * 1024  # well below the size from which a full buffer makes a write wait
 
 
 def respond(reply: Reply, headers: Mapping[str, str] | None = None) -> web.Response:
@@ -219,12 +220,16 @@ class Relay:
         return verdict.status_of(reader.error)
 
     async def _write(self, response: web.StreamResponse, chunk: bytes) -> None:
+        if not chunk:
+            return None
+        transport = self._request.transport
+        if transport is None or transport.get_write_buffer_size() + len(chunk) < _NEVER_WAITS_BYTES:
+            return await response.write(chunk)  # a timer would cost more than the write
         try:
             async with asyncio.timeout(CLIENT_TIMEOUT):
                 await response.write(chunk)
         except TimeoutError:
-            if self._request.transport is not None:
-                self._request.transport.abort()
+            transport.abort()
             raise
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 MAX_LINE_BYTES = 16 * 1024 * 1024  # a longer line of a stream is passed on unread
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "message_stop")
+_TOKEN_EVENTS = ("content_block_delta", "response.output_text.delta")
 _OTHER_FIELDS = (b":", b"event:", b"id:", b"retry:")  # of a server-sent event
 
 
@@ -65,7 +66,8 @@ class AnswerReader:
         if cut:
             lines = b"".join((self._unfinished, chunk[:cut])).splitlines(keepends=True)
             self._unfinished = bytearray(chunk[cut:])
-            ready = b"".join([line for line in lines if not self._read_line(line)])
+            kept = [line for line in lines if not self._read_line(line)]
+            ready = b"".join(kept) if self._hide_usage else b""
         else:
             self._unfinished += chunk
             ready = self.flush() if len(self._unfinished) > MAX_LINE_BYTES else b""
@@ -74,7 +76,8 @@ class AnswerReader:
     def flush(self) -> bytes:
         """Read the last line, and return whatever `feed` has kept from the client."""
         rest, self._unfinished = bytes(self._unfinished), bytearray()
-        self._read_line(rest)
+        if rest:
+            self._read_line(rest)
         return rest if self._hide_usage else b""
 
     def fill(self, outcome: Outcome) -> None:
@@ -88,7 +91,7 @@ class AnswerReader:
         if line.startswith(b"data:"):
             self._has_events = True
             return self._read_data(line[5:].strip())
-        if not line.strip():
+        if line.isspace():
             self._is_error_event = False
         elif line.startswith(_OTHER_FIELDS):
             self._is_error_event |= line.startswith(b"event:") and line[6:].strip() == b"error"
@@ -104,18 +107,18 @@ class AnswerReader:
             self.ended |= bool(data)
             return False
         event = _parsed(data)
-        if self._is_error_event or not self.has_output or b'error"' in data or b'failed"' in data:
-            self._judge(event, data)
         if not isinstance(event, dict):
+            self._judge(event, data)
             return False
         kind, choices = event.get("type"), event.get("choices")
-        if kind is None:
-            self._note(event)
-        else:
-            self._note_typed(kind, event)
         last = choices[-1] if choices and isinstance(choices, list) else None
-        if kind in _LAST_EVENTS or (isinstance(last, dict) and last.get("finish_reason")):
-            self.ended = True
+        is_last = kind in _LAST_EVENTS or (isinstance(last, dict) and last.get("finish_reason"))
+        is_token = (last or kind in _TOKEN_EVENTS) and not (is_last or event.get("usage"))
+        if is_token and self.has_output and not (self._is_error_event or event.get("error")):
+            return False  # nearly every event ends here
+        self._judge(event, data)
+        self._note_event(kind, event)
+        self.ended |= bool(is_last)
         return choices == [] and bool(event.get("usage"))
 
     def _judge(self, event: Any, data: bytes) -> None:
@@ -127,7 +130,7 @@ class AnswerReader:
         elif found == "output":
             self.has_output = True
 
-    def _note_typed(self, kind: Any, event: dict[str, Any]) -> None:
+    def _note_event(self, kind: Any, event: dict[str, Any]) -> None:
         if kind == "response.output_item.added":
             self._note_state(event.get("item"))
         elif kind == "message_delta":

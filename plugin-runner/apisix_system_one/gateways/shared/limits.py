@@ -18,8 +18,9 @@ TOO_DEEP = f"The request body is nested more than {MAX_DEPTH} levels deep."
 TOO_MANY = f"The request body holds more than {MAX_VALUES} JSON values."
 
 _FOLD = 0x20  # the bit that makes `[` into `{`, and `]` into `}`
+_LONG_RUN = 9  # of backslashes, from which it is quicker to remove their pairs
 _SMALL_BYTES = 16 * 1024
-_SLICE_BYTES = 96 * 1024  # bounds the memory of the check, and lets it stop early
+_SLICE_BYTES = 120 * 1024  # bounds the memory of the check; from 128 KiB, allocating is slow
 
 
 def excess(body: bytes) -> str | None:
@@ -52,10 +53,14 @@ def _marks(text: bytes, *, with_commas: bool) -> NDArray[np.uint8]:
     """The text's brackets, and the quotes that begin or end a string, in their order."""
     codes = np.frombuffer(text, np.uint8)
     wanted, backslashes = codes == ord('"'), codes == ord("\\")
-    escaped = wanted[1:] & backslashes[:-1]
-    if (escaped[1:] & backslashes[:-2]).any():  # that backslash may itself be escaped
+    run = wanted  # the quotes that stand after `length` backslashes, or more
+    for length in range(1, _LONG_RUN):
+        run = run[1:] & backslashes[:-length]
+        if not run.any():
+            break
+        wanted[length:] ^= run  # an odd number escapes the quote
+    else:
         return _marks(text.replace(b"\\\\", b""), with_commas=with_commas)
-    wanted[1:] ^= escaped
     folded = codes | _FOLD
     wanted |= folded == ord("{")
     wanted |= folded == ord("}")
