@@ -21,7 +21,7 @@ lint: .venv/has-dev
 
 # Installs the lowest version that pyproject.toml allows of each dependency, and runs a part of the
 # tests that reaches each of them. The test tools stay current.
-lowest: $(BIN)/pip
+lowest:
 	$(PYTHON) -m venv --clear .venv-lowest
 	.venv-lowest/bin/pip install --quiet --disable-pip-version-check uv
 	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct \

@@ -1,9 +1,13 @@
 """The wheel, built from the image's build context, works outside the checkout."""
 
+import ast
 import os
+import re
 import subprocess
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
@@ -65,3 +69,29 @@ for name, content in source_tree().items():
 """
     run(site, code, cwd=tmp_path)
     assert files(unpacked_wheel(tmp_path / "src", tmp_path)) == files(site)
+
+
+def imported_names():
+    for file in (*ROOT.glob("plugin-runner/**/*.py"), *ROOT.glob("cli/**/*.py")):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def test_the_dependencies_are_those_that_the_code_imports():
+    def plain(name):
+        return re.sub(r"[._]", "-", re.match(r"[\w.-]+", name)[0]).lower()
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [each for name, each in project["optional-dependencies"].items() if name != "dev"]
+    declared = {plain(name) for each in (project["dependencies"], *extras) for name in each}
+    ours = {"apisixctl", "apisix_system_one", "apisix"}  # the last is Apache's runner, our host
+    providers = packages_distributions()
+    used = {
+        name: set(map(plain, providers.get(name, [name])))
+        for name in set(imported_names()) - sys.stdlib_module_names - ours
+    }
+    assert [name for name, found in used.items() if not found & declared] == []
+    assert declared - set().union(*used.values()) == set()

@@ -1,6 +1,6 @@
 # A system_one route for Ollama. Edit the models and descriptions to suit you.
 #   for model in llama3.2:1b qwen2.5-coder:3b qwen3:4b gemma3:4b; do ollama pull $model; done
-#   apisixctl explain route.yaml "Why does my loop never end?"
+#   apisixctl explain route.yaml "Why does my loop never end?"   # goes to code
 #   apisixctl serve route.yaml
 ai-proxy-multi:
   balancer: {algorithm: system_one}

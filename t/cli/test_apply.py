@@ -1,10 +1,13 @@
 """apply and diff."""
 
+import base64
 import json
+import zlib
 
 import pytest
 import trustme
 
+from apisix_system_one.route.quality import PROBE_NUMBERS
 from t.cli.samples import block, route
 
 
@@ -216,3 +219,25 @@ def test_an_older_overlay_gets_only_the_paths_that_it_knows(mock_server, mock_ad
     fields["system_one_opts"] = {"properties": {"threshold": {}}}
     mock_server.ctl("apply", write("r.json", {"ai-proxy-multi": block()}))
     assert stored_paths(mock_server)[-1] == "/v1/models"
+
+
+def test_diff_shows_what_tune_learned_as_one_line(mock_server, write):
+    def file(weight):
+        packed = base64.b64encode(zlib.compress(bytes([weight]) * (2 * 9 + 4 * PROBE_NUMBERS)))
+        quality = {"version": 1, "embeddings": "local", "prompts": 3000, "samples": [weight]}
+        quality |= {"input_tokens": 5, "features": 1, "weights": packed.decode()}
+        quality |= {"instances": [{"name": "a", "score": 1, "output_tokens": 9}]}
+        quality |= {"trade_offs": [{"keep": 1, "cost_weight": 0}]}
+        local = {"embeddings": {"provider": "local"}, "quality": quality}
+        plugin = block(endpoint=None, model=None, auth=None, **local)
+        for instance in plugin["instances"]:
+            instance["price"] = {"input": 1, "output": 1}
+        return write("r.json", {"ai-proxy-multi": plugin})
+
+    summary = "learned from 3,000 graded prompts for a"
+    new = mock_server.ctl("diff", file(0))
+    assert (summary in new.stdout, "weights" in new.stdout) == (True, False), new.output
+    mock_server.ctl("apply", file(0))
+    assert mock_server.ctl("diff", file(0)).exit_code == 0
+    _, old, changed = mock_server.ctl("diff", file(1)).stdout.splitlines()
+    assert (summary in old, summary in changed, old[1:] != changed[1:]) == (True, True, True)

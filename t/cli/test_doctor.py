@@ -1,9 +1,12 @@
 """doctor names each failure's cause and its fix."""
 
 import json
+import re
 
 import pytest
 
+from apisix_system_one.gateways.apisix import overlay
+from apisixctl.control.diagnosis import TESTED_VERSIONS
 from t.behaviour import routes
 from t.cli.conftest import Server
 
@@ -62,6 +65,12 @@ def test_without_the_admin_api_the_rest_is_still_checked(mock_server, mock_admin
     found = findings(mock_server, file, "--socket", tmp_path / "none.sock")
     assert "Connection refused" in failures(found)["Admin API"]
     assert (found["overlay"]["status"], found["routes/r instance a"]["status"]) == ("skipped", "ok")
+
+
+def test_doctor_and_the_overlay_name_the_same_tested_versions():
+    seams = (overlay.folder() / "system_one/seams.lua").read_text()
+    in_lua = re.search(r"TESTED_VERSIONS = \{(.*)\}", seams)[1]
+    assert tuple(json.loads(f"[{in_lua}]")) == TESTED_VERSIONS
 
 
 def test_an_untested_version_is_a_warning(mock_server, mock_admin, file):

@@ -56,9 +56,19 @@ def changes(
     return found
 
 
+def is_learned(path: FieldPath) -> bool:
+    """Whether this is a block that `tune` wrote, which changes only as a whole."""
+    holders = ("system_one_opts",), ("system_one_opts", "variants")
+    above = tuple(key for key in path[2:-1] if isinstance(key, str))
+    return path[-1:] == ("quality",) and above in holders
+
+
 def _walk(path: FieldPath, live: Any, wanted: Any, schemas: list[Schema]) -> Iterator[Change]:
     if live is ABSENT or wanted is ABSENT:
         if not _is_default(wanted if live is ABSENT else live, schemas):
+            yield Change(path, live, wanted)
+    elif is_learned(path):
+        if any(_walk((), live, wanted, schemas)):
             yield Change(path, live, wanted)
     elif isinstance(live, dict) and isinstance(wanted, dict):
         for key in {**wanted, **live}:

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from apisix_system_one.route.base import Problem
+from apisix_system_one.route.base import FieldPath, Problem
+from apisix_system_one.route.quality import summary
 
 from ..console import plain, print_json, say
 from ..documents import as_yaml
 from ..masking import masked
-from .compare import ABSENT
+from .compare import ABSENT, is_learned
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -56,6 +57,7 @@ def _all(step: Step) -> list[str]:
 def show_diff(steps: list[Step], output: str, *, show_secrets: bool) -> None:
     def sides(change: Change) -> dict[str, Any]:
         both = {"live": change.live, "file": change.wanted}
+        both = {side: _abridged(value, change.path) for side, value in both.items()}
         return {
             side: value if show_secrets else masked(value, change.path)
             for side, value in both.items()
@@ -83,6 +85,16 @@ def show_diff(steps: list[Step], output: str, *, show_secrets: bool) -> None:
                     text = as_yaml(value).rstrip("\n")
                 for line in text.split("\n"):
                     _line(f"{sign} {line}", fg=colour)
+
+
+def _abridged(value: Any, path: FieldPath) -> Any:
+    if isinstance(value, dict) and is_learned(path):
+        return summary(value)
+    if isinstance(value, dict):
+        return {key: _abridged(each, (*path, key)) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_abridged(each, (*path, index)) for index, each in enumerate(value)]
+    return value
 
 
 def _head(step: Step) -> dict[str, Any]:
