@@ -163,3 +163,9 @@ def test_validate_says_that_bedrock_cannot_serve_the_paths(write):
     assert "instances[1].provider: a bedrock instance cannot serve" in done.stderr
     converse = {"uri": "/model/converse", "plugins": {"ai-proxy-multi": plugin}}
     assert apisixctl("validate", write("r.json", converse)).stderr == ""
+
+
+def test_a_semantic_route_is_left_for_apisix_to_check():
+    plugin = {"balancer": {"algorithm": "semantic"}, "semantic_opts": {}, "instances": []}
+    done = apisixctl("validate", "-", input=json.dumps({"ai-proxy-multi": plugin}))
+    assert (done.exit_code, done.stderr) == (0, "")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import socket
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import requests
 from yarl import URL
@@ -67,7 +67,11 @@ def diagnose(
         yield _socket(Path(path.removeprefix("unix:")))
     if control is not None or path is None:
         default = str(URL.build(scheme="http", host=admin.host or "127.0.0.1", port=9090))
-        yield _runner(control or default, is_named=control is not None)
+        status = _status(control or default)
+        # A data plane can be of another version than the Admin API, which can also hide its own.
+        if status.get("apisix_version", admin.version) != admin.version:
+            yield _version(str(status["apisix_version"]))._replace(check="the node's version")
+        yield _runner(status, control or default, is_named=control is not None)
 
     if objects is None:
         yield from unreadable
@@ -135,12 +139,17 @@ def _overlay(admin: Admin) -> Finding:
     return Finding("overlay", "ok", "loaded")
 
 
-def _runner(control: str, *, is_named: bool) -> Finding:
+def _status(control: str) -> dict[str, Any]:
+    """What the overlay tells the Control API. Empty if it does not answer."""
     try:
         status = requests.get(f"{control.rstrip('/')}/v1/system_one", timeout=5).json()
-        where, error = status.get("socket"), status.get("error")
-    except (requests.RequestException, AttributeError, ValueError):
-        where = error = None
+    except (requests.RequestException, ValueError):
+        return {}
+    return status if isinstance(status, dict) else {}
+
+
+def _runner(status: dict[str, Any], control: str, *, is_named: bool) -> Finding:
+    where, error = status.get("socket"), status.get("error")
     if error:
         start = _START.format(str(where).removeprefix("unix:"))
         fix = next((fix for text, fix in _RUNNER_FIXES.items() if text in error), start)

@@ -115,7 +115,8 @@ def plugin_conf(block: Any, stock: Stock | None = None) -> PluginConf | list[Pro
     balancer = block.get("balancer", {})
     algorithm = balancer.get("algorithm", "roundrobin") if isinstance(balancer, dict) else None
     is_stock = algorithm in ("roundrobin", "chash", "semantic") and "instances" in block
-    if is_stock and not any(did_you_mean(key, ["system_one_opts"]) for key in block):
+    keys = block.keys() - {"semantic_opts"}  # which is close enough to pass for a misspelling
+    if is_stock and not any(did_you_mean(key, ["system_one_opts"]) for key in keys):
         return None
     try:
         return PluginConf.model_validate(block)
