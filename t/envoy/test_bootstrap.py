@@ -12,6 +12,7 @@ from t.gateways.envoy import envoy_command
 from t.processes import script
 
 TIERS = {"tier_variable": "http_x_tier", "default_tier": "free"}
+BY_CONSUMER = {"variable": "consumer_name", "equals": "lab"}
 SECRETS = {
     "auth": {"header": {"X-Key": "MARK-1"}, "query": {"key": "MARK-2"}},
     "override": {"endpoint": "https://llm.example/chat/completions?code=MARK-3&api-version=7"},
@@ -81,7 +82,10 @@ def test_admin_stays_on_loopback_and_the_buffer_fits_the_largest_body(render, bl
         ({"each": {"a": {"provider": "bedrock"}}}, "instance 'a': provider bedrock"),
         ({"each": {"a": {"auth": {"header": {"X Key": "MARK"}}}}}, "instance 'a': auth.header"),
         ({"each": {"a": {"auth": {"header": {"K": "$secret://v/1/MARK"}}}}}, "$secret://"),
-        ({"each": {"a": {"options": {"größe": 1}}}}, "only ASCII fields"),
+        (
+            {"options": {"rules": [{"name": "r", "when": BY_CONSUMER, "only": ["a"]}]}},
+            "rules[0].when.variable: only APISIX knows 'consumer_name'",
+        ),
         ({"each": {"a": {"checks": {"active": {"http_req_body": "x"}}}}}, "GET and a body"),
         ({"max_response_bytes": 1000}, "max_response_bytes"),
         ({"max_req_body_size": 2**31}, "max_req_body_size"),

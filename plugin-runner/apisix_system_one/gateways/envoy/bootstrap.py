@@ -3,7 +3,7 @@
     client ─▶ listener `system_one`: admit.lua, ext_proc, plan.lua, router
                  │ once for each attempt, through retry.lua
                  ▼
-              internal listener `attempt`: attempt.lua, router ─▶ the instance
+              internal listener `attempt`: ext_proc as the judge, attempt.lua, router ─▶ instance
 
 The outer router holds the client's request and retries it unchanged. Only the inner one knows an
 instance's address and keys, and it starts from that request each time, so nothing of one attempt
@@ -16,26 +16,33 @@ import json
 import re
 from typing import TYPE_CHECKING, Any
 
-from ...plan import Reply, header_name
+from ...plan import header_name
 from ...route.files import RouteFileError
+from ...route.router_conf import RESPONSES
+from ..shared.errors import error
 from ..shared.limits import CLIENT_TIMEOUT
 from ..shared.upstream import USER_AGENT, Unsupported
+from ..shared.verdict import HOLD_BYTES, HOLD_SECONDS
 from . import clusters, scripts
-from .contract import NAMESPACE, PROTOCOL_HEADER, RETRY_HEADER, ROUTE_HEADER
+from .contract import ATTEMPT_HEADERS, BODILESS_HEADER, JUDGED_HEADER, NAMESPACE, RETRY_HEADER
 from .route import EnvoyRoute
 from .secrets import Secrets
-from .xds import Config, duration, extension, lua_filter, set_headers, socket_address
+from .xds import Config, duration, extension, lua_filter, set_headers, socket_address, typed
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+    from ...plan import Reply
     from ...route.files import RouteObject
     from ..shared.upstream import Target
 
 _SERVICE, _ATTEMPT, _HEALTH = "ext_proc", "attempt", "health"
+_EXT_PROC, _JUDGE = "envoy.filters.http.ext_proc", "system_one.judge"
 _LOOPBACK = "127.0.0.1"
+_INNER_HEADERS = (*ATTEMPT_HEADERS.values(), BODILESS_HEADER)
 _NEVER = "0s"
 _MAX_CONNECTIONS = 50_000
+_HAS_FLAG: Config = {"response_flag_filter": {}}  # true of Envoy's failures, not of the judge's
 _FAILURE_LINE = (
     "%START_TIME% %ROUTE_NAME% failed: %RESPONSE_CODE% %RESPONSE_CODE_DETAILS%"
     " after %DURATION% ms\n"
@@ -61,8 +68,8 @@ def bootstrap(
         served = EnvoyRoute(route)
         _check_expressible(served)
         resources = _resources(served, socket_address(host, port), ext_proc, Secrets(show_secrets))
-    except Unsupported as error:
-        raise RouteFileError(f"{route.where}: {error}".removeprefix(": ")) from None
+    except Unsupported as lack:
+        raise RouteFileError(f"{route.where}: {lack}".removeprefix(": ")) from None
     return {
         "admin": {"address": socket_address(_LOOPBACK, admin_port)},
         "bootstrap_extensions": [
@@ -112,12 +119,14 @@ def _resources(
         url = next(iter(targets.values())).url
         found.append(clusters.instance(f"instance_{name}", url, conf))
         where = f"instance {instance.name!r}: auth.header"
-        routes += [
-            {"name": f"instance {header_name(instance.name)}"}
-            | {"match": {"path": scripts.attempt_path(place, protocol)}}
-            | _forward(f"instance_{name}", target, conf.timeout, secrets, where)
-            for protocol, target in targets.items()
-        ]
+        for protocol, target in targets.items():
+            forward = _forward(f"instance_{name}", target, conf.timeout, secrets, where)
+            forward["name"] = f"instance {header_name(instance.name)}"
+            exact = {"match": {"path": scripts.attempt_path(place, protocol)}}
+            rewrite = {"prefix_rewrite": secrets.path(target.url)}
+            routes.append(forward | exact | {"route": forward["route"] | rewrite})
+            if protocol == RESPONSES:
+                routes.append(_below(forward, place, secrets.path(target.url)))
         if instance.checks:
             found.append(clusters.health_check(f"check_{name}", url, instance, secrets))
             health_filters.append(_health_filter(scripts.health_path(place), f"check_{name}"))
@@ -130,25 +139,9 @@ def _resources(
 
 def _front(route: EnvoyRoute, address: Config) -> Config:
     conf = route.conf
-    processor = extension(
-        "envoy.filters.http.ext_proc",
-        "filters.http.ext_proc.v3.ExternalProcessor",
-        grpc_service={"envoy_grpc": {"cluster_name": _SERVICE}},
-        failure_mode_allow=True,
-        # The timeout is for each message, so a request is one message: its body, with metadata.
-        message_timeout=duration(conf.system_one_opts.timeout),
-        processing_mode={
-            "request_header_mode": "SKIP",
-            "request_body_mode": "BUFFERED",
-            "response_header_mode": "SEND",
-            "response_body_mode": "NONE",
-        },
-        allow_mode_override=True,
-        metadata_options={
-            "forwarding_namespaces": {"untyped": [NAMESPACE]},
-            "receiving_namespaces": {"untyped": [NAMESPACE]},
-        },
-    )
+    # The timeout is for each message, so a request is one message: its body, with metadata.
+    modes = {"request_header_mode": "SKIP", "request_body_mode": "BUFFERED"}
+    processor = _processor(_EXT_PROC, conf.system_one_opts.timeout, modes, allow_mode_override=True)
     filters = [
         lua_filter("admit", scripts.admit(route)),
         processor,
@@ -161,18 +154,30 @@ def _front(route: EnvoyRoute, address: Config) -> Config:
         "retry_back_off": {"base_interval": "0.001s", "max_interval": "0.001s"},
     }
     forward = {"cluster": _ATTEMPT, "timeout": _NEVER, "retry_policy": retry_policy}
+    bodiless = {"overrides": {"processing_mode": modes | {"request_header_mode": "SEND"}}}
+    routes = [
+        {
+            "match": {"prefix": "/", "headers": [{"name": BODILESS_HEADER, "present_match": True}]},
+            "route": forward,
+            "typed_per_filter_config": {
+                _EXT_PROC: typed("filters.http.ext_proc.v3.ExtProcPerRoute", **bodiless)
+            },
+        },
+        {"match": {"prefix": "/"}, "route": forward},
+    ]
     # The longest silence of a request that is well: its plan, and then each attempt times out.
-    silence_ms = 2 * (conf.system_one_opts.timeout + conf.timeout * len(conf.instances))
+    attempt_ms = conf.timeout + _hold_ms(route)
+    silence_ms = 2 * (conf.system_one_opts.timeout + attempt_ms * len(conf.instances))
     # Envoy goes on past a Lua filter that fails, so this must not rest on one.
     unrouted = extension(
         "envoy.http.early_header_mutation.header_mutation",
         "http.early_header_mutation.header_mutation.v3.HeaderMutation",
-        mutations=[{"remove": ROUTE_HEADER}, {"remove": PROTOCOL_HEADER}],
+        mutations=[{"remove": name} for name in _INNER_HEADERS],
     )
     manager = _manager(
         NAMESPACE,
         filters,
-        {"routes": [{"match": {"prefix": "/"}, "route": forward}]},
+        {"routes": routes},
         early_header_mutation_extensions=[unrouted],
         request_headers_timeout=duration(CLIENT_TIMEOUT * 1000),
         stream_idle_timeout=duration(max(silence_ms, CLIENT_TIMEOUT * 1000)),
@@ -187,30 +192,64 @@ def _front(route: EnvoyRoute, address: Config) -> Config:
     }
 
 
+def _processor(name: str, timeout_ms: int, modes: Config, **fields: Any) -> Config:
+    return extension(
+        name,
+        "filters.http.ext_proc.v3.ExternalProcessor",
+        grpc_service={"envoy_grpc": {"cluster_name": _SERVICE}},
+        failure_mode_allow=True,
+        message_timeout=duration(timeout_ms),
+        processing_mode=modes,
+        metadata_options={
+            "forwarding_namespaces": {"untyped": [NAMESPACE]},
+            "receiving_namespaces": {"untyped": [NAMESPACE]},
+        },
+        **fields,
+    )
+
+
+def _hold_ms(route: EnvoyRoute) -> int:
+    """The longest that the judge may keep an answer back."""
+    options = route.conf.system_one_opts
+    return max(HOLD_SECONDS * 1000, options.first_token_timeout or 0) + options.timeout
+
+
 def _attempts(route: EnvoyRoute, routes: list[Config]) -> Config:
-    failed = Reply.error(502, "instance_failed", "No answer from the LLM: the connection failed.")
-    timed_out = Reply.error(504, "instance_timeout", "No answer from the LLM: it timed out.")
+    failed = error("instance_failed", "No answer from the LLM: the connection failed.")
+    timed_out = error("instance_timeout", "No answer from the LLM: it timed out.")
     log = extension(
         "envoy.access_loggers.stderr",
         "access_loggers.stream.v3.StderrAccessLog",
         log_format={"text_format_source": {"inline_string": _FAILURE_LINE}},
     )
     script = scripts.attempt(route)
+    # Lua cannot keep a response's headers back while it reads some of the body, but ext_proc can.
+    modes = {"request_header_mode": "SKIP", "response_body_mode": "STREAMED"}
+    judge = _processor(
+        _JUDGE, _hold_ms(route), modes, send_body_without_waiting_for_header_response=True
+    )
+    # A request's filters are chosen by its first route, before attempt.lua sets its path.
+    switched_off = {"@type": "type.googleapis.com/envoy.config.route.v3.FilterConfig"}
+    unjudged = {
+        "match": {"prefix": "/", "headers": [{"name": JUDGED_HEADER, "present_match": False}]},
+        "direct_response": {"status": 404},
+        "typed_per_filter_config": {_JUDGE: switched_off | {"disabled": True}},
+    }
     manager = _manager(
         _ATTEMPT,
-        [lua_filter("attempt", script)],
+        [judge, lua_filter("attempt", script)],
         {
-            "routes": routes,
+            "routes": [*routes, unjudged],
             "request_headers_to_add": set_headers({"user-agent": USER_AGENT}, "ADD_IF_ABSENT"),
-            "request_headers_to_remove": [ROUTE_HEADER, PROTOCOL_HEADER, "x-forwarded-proto"],
+            "request_headers_to_remove": [*_INNER_HEADERS, "x-forwarded-proto"],
         },
         stream_idle_timeout=_NEVER,
-        local_reply_config=_as_json({502: failed, 503: failed, 504: timed_out}),
+        local_reply_config=_as_json({502: failed, 503: failed, 504: timed_out}, _HAS_FLAG),
         access_log=[log | {"filter": _status_filter("GE", 401)}],
     )
     # Shaping may lengthen a body, but only by text that is in the script.
-    limit = {"per_connection_buffer_limit_bytes": route.conf.max_req_body_size + len(script)}
-    return _internal(_ATTEMPT, manager) | limit
+    limit = max(route.conf.max_req_body_size + len(script), 2 * HOLD_BYTES)
+    return _internal(_ATTEMPT, manager) | {"per_connection_buffer_limit_bytes": limit}
 
 
 def _forward(cluster: str, target: Target, timeout_ms: int, secrets: Secrets, where: str) -> Config:
@@ -219,13 +258,24 @@ def _forward(cluster: str, target: Target, timeout_ms: int, secrets: Secrets, wh
         "route": {
             "cluster": cluster,
             "host_rewrite_literal": headers.pop("host", target.url.host_port_subcomponent),
-            "prefix_rewrite": secrets.path(target.url),
             # A stream may last as long as it keeps coming.
             "timeout": _NEVER,
             "retry_policy": {"num_retries": 0, "per_try_idle_timeout": duration(timeout_ms)},
         },
         "request_headers_to_add": set_headers(secrets.headers(headers, where)),
     }
+
+
+def _below(forward: Config, place: int, path_and_query: str) -> Config:
+    """The route for the paths below a Responses path. A client's query follows the instance's."""
+    prefix = scripts.attempt_path(place, scripts.BELOW)
+    path, mark, query = path_and_query.partition("?")
+    rewrite = {
+        "pattern": {"regex": f"^{prefix}([^&]*)(.*)$"},
+        "substitution": rf"{path.rstrip('/')}\1{mark}{query}\2",
+    }
+    route = forward["route"] | {"regex_rewrite": rewrite}
+    return forward | {"match": {"prefix": f"{prefix}/"}, "route": route}
 
 
 def _health_filter(path: str, cluster: str) -> Config:
@@ -261,12 +311,12 @@ def _manager(name: str, filters: list[Config], virtual_host: Config, **fields: A
     )
 
 
-def _as_json(replies: Mapping[int, Reply]) -> Config:
+def _as_json(replies: Mapping[int, Reply], *conditions: Config) -> Config:
     """Replaces the answers that Envoy itself makes with these statuses."""
     return {
         "mappers": [
             {
-                "filter": _status_filter("EQ", status),
+                "filter": _all_of(_status_filter("EQ", status), *conditions),
                 "status_code": reply.status,
                 "body": {"inline_string": json.dumps(reply.body)},
                 "body_format_override": {
@@ -277,6 +327,10 @@ def _as_json(replies: Mapping[int, Reply]) -> Config:
             for status, reply in replies.items()
         ]
     }
+
+
+def _all_of(*filters: Config) -> Config:
+    return {"and_filter": {"filters": [*filters]}} if filters[1:] else filters[0]
 
 
 def _status_filter(operator: str, status: int) -> Config:

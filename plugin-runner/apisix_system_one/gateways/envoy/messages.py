@@ -37,6 +37,11 @@ def metadata(request: Message) -> dict[str, Any]:
     return MessageToDict(namespaces[NAMESPACE]) if NAMESPACE in namespaces else {}
 
 
+def judging(request: Message) -> dict[str, Any] | None:
+    """For a call's first message: the terms, if the call is about one attempt's answer."""
+    return metadata(request).get("judge") if request.HasField("response_headers") else None
+
+
 def body_modes(request: Message) -> tuple[str, str] | None:
     """Of the request and the response. Envoy says them in a stream's first message only."""
     if not request.HasField("protocol_config"):
@@ -57,6 +62,12 @@ def unrouted() -> Message:
     return ProcessingResponse(request_headers={"response": change})
 
 
+def located(instance: str) -> Message:
+    """Routes a request that has no body."""
+    change = {"header_mutation": _setting({ROUTE_HEADER: instance}), "clear_route_cache": True}
+    return ProcessingResponse(request_headers={"response": change})
+
+
 def routed(instance: str, body: bytes) -> Message:
     mutation = _setting({ROUTE_HEADER: instance, "content-length": str(len(body))})
     mutation["remove_headers"] = ["transfer-encoding"]
@@ -64,8 +75,8 @@ def routed(instance: str, body: bytes) -> Message:
     return ProcessingResponse(request_body={"response": change | {"clear_route_cache": True}})
 
 
-def planned(plan: Mapping[str, Any]) -> Message:
-    response = unchanged("request_body")
+def planned(plan: Mapping[str, Any], kind: str = "request_body") -> Message:
+    response = unchanged(kind)
     response.dynamic_metadata.update({NAMESPACE: {"plan": plan}})
     return response
 
@@ -79,12 +90,13 @@ def answered(added: Mapping[str, str], *, watch_body: bool) -> Message:
 
 
 def immediate(reply: Reply, added: Mapping[str, str] | None = None) -> Message:
+    sent = {"content-type": "application/json", **(added or {})}
+    return replaced(reply.status, sent, orjson.dumps(reply.body))
+
+
+def replaced(status: int, sent: Mapping[str, str], body: bytes) -> Message:
     return ProcessingResponse(
-        immediate_response={
-            "status": {"code": reply.status},
-            "headers": _setting({"content-type": "application/json", **(added or {})}),
-            "body": orjson.dumps(reply.body),
-        }
+        immediate_response={"status": {"code": status}, "headers": _setting(sent), "body": body}
     )
 
 

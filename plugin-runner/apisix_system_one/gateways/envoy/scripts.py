@@ -1,35 +1,59 @@
 """The bootstrap's Lua filters: each file of `lua/`, with the part of the route that it needs.
 
-They hold no key and no routing rule. What they do without the service is worked out here, by the
-router's own functions.
+They hold no key. What they do without the service is worked out here and in restrictions.py, by
+the router's own functions.
 """
 
 from __future__ import annotations
 
-import json
 import re
-from importlib.resources import files
 from typing import TYPE_CHECKING, Any
 
-from ...plan import PICKED_HEADER, REASON_HEADER, Reason, Reply, header_name
-from ...route.router_conf import AUTO
+from ...conversation.shapes import ALLOWANCES, SEALED, SEALED_LISTS
+from ...plan import PICKED_HEADER, REASON_HEADER, RULES_HEADER, SESSION_HEADERS, Reason, header_name
+from ...policy.pinning import UNKNOWN_MODEL
+from ...route.router_conf import AUTO, RESPONSES
 from ...runtime.endpoints import list_models
-from ..shared.support import FEEDBACK, MODELS
-from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS, Unsupported
-from ..shared.walk import offline_plan, retries_status
-from .contract import NAMESPACE, PROTOCOL_HEADER, RETRY_HEADER, ROUTE_HEADER
-from .route import EMPTY_BODY, method_of
+from ..shared import limits, parameters, sealed
+from ..shared.errors import error
+from ..shared.paths import COUNT_TOKENS, MODELS, RESPONSE_ID, STORED, STORED_QUERY
+from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS
+from ..shared.walk import retries_status
+from . import contract
+from .chunks import as_json, as_reply, as_set, literal, script, source
+from .restrictions import NO_TIER
+from .route import BODILESS, EMPTY_BODY, OUT_OF_STEP
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Mapping
 
     from ...route.plugin import PluginConf
-    from ..shared.upstream import BodyChanges
+    from ..shared.paths import Endpoint
+    from ..shared.upstream import BodyChanges, Target
     from .route import EnvoyRoute
 
-_NO_TIER = ""  # the one tier of a route that has none
-_UNSAFE = re.compile(rb"[^ -~]|['\\]")
-_HEADERS = {"route_header": ROUTE_HEADER, "protocol_header": PROTOCOL_HEADER}
+__all__ = [
+    "BELOW",
+    "admit",
+    "attempt",
+    "attempt_path",
+    "body_changes",
+    "health_path",
+    "literal",
+    "plan",
+    "retry",
+    "retry_rules",
+    "sealed_shapes",
+    "source",
+]
+
+BELOW = "below"  # in place of a protocol: the paths below an instance's Responses path
+
+_HEADERS = contract.ATTEMPT_HEADERS | {
+    "retry": contract.RETRY_HEADER,
+    "fault": contract.FAULT_HEADER,
+    "cause": contract.CAUSE_HEADER,
+}
 
 
 def attempt_path(place: int, protocol: str) -> str:
@@ -42,42 +66,64 @@ def health_path(place: int) -> str:
 
 
 def admit(route: EnvoyRoute) -> str:
-    def endpoint(name: str) -> dict[str, Any]:
-        method = method_of(name)
-        wrong = _reply(Reply.error(405, "method_not_allowed", f"This path takes {method}."))
-        return {"name": name, "method": method, "wrong_method": wrong | {"allow": method}}
-
-    not_found = f"No such path. This route serves {', '.join(route.endpoints)}."
+    options = route.conf.system_one_opts
+    served = {path: each for path, each in route.paths.served.items() if route.methods_of(each)}
+    not_found = f"No such path. This route serves {', '.join(served)}."
     not_json = "Send Content-Type: application/json."
     compressed = "Send the body without Content-Encoding: this gateway does not decompress."
+    variable_headers = as_set(route.inputs.variable_headers.values())
     settings = {
-        "namespace": NAMESPACE,
-        "endpoints": {path: endpoint(name) for path, name in route.endpoints.items()},
-        "not_found": _reply(Reply.error(404, "not_found", not_found)),
-        "not_json": _reply(Reply.error(415, "unsupported_media_type", not_json)),
-        "compressed": _reply(Reply.error(415, "unsupported_media_type", compressed)),
-        "too_large": _reply(route.too_large),
+        "namespace": contract.NAMESPACE,
+        "bodiless_header": contract.BODILESS_HEADER,
+        "endpoints": {
+            path: _endpoint(route, match.endpoint) | {"id": match.id or None}
+            for path in served
+            if "{id}" not in path and (match := route.paths.match(path))
+        },
+        "patterns": [
+            _endpoint(route, each) | {"pattern": _pattern(path, each)}
+            for path, each in served.items()
+            if "{id}" in path
+        ],
+        "stored_query": as_set(STORED_QUERY),
+        "not_found": as_reply(error("not_found", not_found)),
+        "not_json": as_reply(error("unsupported_media_type", not_json)),
+        "compressed": as_reply(error("unsupported_media_type", compressed)),
+        "too_large": as_reply(route.too_large),
+        "unknown_model": as_reply(UNKNOWN_MODEL),
         "max_body_bytes": route.conf.max_req_body_size,
         "tier_header": route.tier_header,
-        "default_tier": route.conf.system_one_opts.default_tier or _NO_TIER,
-        "models": {tier: _reply(list_models(route.router_conf, tier)) for tier in _tiers(route)},
+        "default_tier": options.default_tier or NO_TIER,
+        "models": {tier: _models(route, tier) for tier in options.tiers or [NO_TIER]},
+        "read_headers": dict.fromkeys(SESSION_HEADERS, False) | variable_headers,
+        "rules": route.restrictions.rule_tables(),
+        "restrictions": sorted(route.restrictions.digests),
         # Envoy matches no route without x-forwarded-proto.
-        "forwarded": _set([*FORWARDED_HEADERS, "x-forwarded-proto"]),
+        "forwarded": as_set([*FORWARDED_HEADERS, "x-forwarded-proto"]),
     }
-    return _script("admit", settings, "messages")
+    return script("admit", settings, "messages", "offline")
 
 
 def plan(route: EnvoyRoute, health_cluster: str) -> str:
-    endpoints = [name for name in dict.fromkeys(route.endpoints.values()) if name != MODELS]
     settings = {
-        "namespace": NAMESPACE,
-        "empty": _reply(EMPTY_BODY),
-        "too_large": _reply(route.too_large),
+        "namespace": contract.NAMESPACE,
+        "bodiless": as_set(BODILESS),
+        "stored_protocol": RESPONSES,
+        "empty": as_reply(EMPTY_BODY),
+        "too_large": as_reply(route.too_large),
+        "no_service": as_reply(error("runner_unavailable", "The ext_proc service did not answer.")),
+        "out_of_step": as_reply(OUT_OF_STEP),
         "max_body_bytes": route.conf.max_req_body_size,
-        "offline": {
-            tier: {endpoint: _offline(route, tier, endpoint) for endpoint in endpoints}
-            for tier in _tiers(route)
+        "limits": {"depth": limits.MAX_DEPTH, "values": limits.MAX_VALUES},
+        "too_complex": {
+            "depth": as_reply(error("too_complex", limits.TOO_DEEP)),
+            "values": as_reply(error("too_complex", limits.TOO_MANY)),
         },
+        "offline": route.restrictions.tables(),
+        "debugging": route.conf.system_one_opts.debugging,
+        "reason_header": REASON_HEADER,
+        "rules_header": RULES_HEADER,
+        "offline_reason": Reason.RUNNER_UNAVAILABLE.value,
         "health_cluster": health_cluster,
         "health_paths": {
             header_name(instance.name): health_path(place)
@@ -85,134 +131,137 @@ def plan(route: EnvoyRoute, health_cluster: str) -> str:
             if instance.checks
         },
     }
-    return _script("plan", settings, "messages", "walk")
+    return script("plan", settings, "messages", "json", "offline", "walk")
 
 
 def retry(route: EnvoyRoute) -> str:
-    settings = _HEADERS | {
-        "namespace": NAMESPACE,
+    settings = {
+        "namespace": contract.NAMESPACE,
+        "headers": _HEADERS,
         "rules": retry_rules(route.conf),
-        "retry_header": RETRY_HEADER,
+        "windows": {
+            header_name(each.name): each.capabilities.context_window
+            for each in route.conf.instances
+        },
         "debugging": route.conf.system_one_opts.debugging,
         "picked_header": PICKED_HEADER,
-        "reason_header": REASON_HEADER,
-        "offline_reason": Reason.RUNNER_UNAVAILABLE.value,
     }
-    return _script("retry", settings, "walk")
+    return script("retry", settings, "walk")
 
 
 def attempt(route: EnvoyRoute) -> str:
-    """Raises Unsupported."""
-    stream_ms = route.conf.max_stream_duration_ms
-    read = {"stream": {"key": _json("stream")}} if stream_ms else {}
-    refusal = Reply.error(400, "invalid_json", "The request body must be a JSON object.")
-    settings = _HEADERS | {
+    refusal = error("invalid_json", "The request body must be a JSON object.")
+    settings = {
+        "namespace": contract.NAMESPACE,
+        "headers": _HEADERS,
         "targets": {
-            header_name(name): {
-                protocol: {
-                    "path": attempt_path(place, protocol),
-                    "changes": read | body_changes(name, target.body),
-                }
-                for protocol, target in targets.items()
-            }
+            header_name(name): _targets(place, name, targets)
             for place, (name, targets) in enumerate(route.targets.items())
         },
-        "max_stream_ms": stream_ms,
-        "not_an_object": _reply(refusal),
-        "returned": _set(name.lower() for name in (*RETURNED_HEADERS, "content-length")),
+        "shapes": sealed_shapes(),
+        "max_stream_ms": route.conf.max_stream_duration_ms,
+        "first_token_ms": route.conf.system_one_opts.first_token_timeout or None,
+        "not_an_object": as_reply(refusal),
+        "returned": as_set(name.lower() for name in (*RETURNED_HEADERS, "content-length")),
     }
-    return _script("attempt", settings, "messages", "body")
+    return script("attempt", settings, "messages", "body", "sealed")
 
 
 def retry_rules(conf: PluginConf) -> dict[str, Any]:
     """For `may_retry` in walk.lua."""
     return {
-        "statuses": _set(status for status in range(400, 600) if retries_status(conf, status)),
+        "statuses": as_set(status for status in range(400, 600) if retries_status(conf, status)),
         "max_retries": conf.max_retries,
         "within_ms": conf.retry_on_failure_within_ms,
     }
 
 
 def body_changes(instance: str, changes: BodyChanges) -> dict[str, Any]:
-    """For `changed` in body.lua. Raises Unsupported."""
-
-    def key(name: str) -> dict[str, Any]:
-        if not name.isascii():
-            raise Unsupported(f"instance {instance!r}: Envoy sets only ASCII fields, not {name!r}")
-        return {"key": _json(name)}
+    """For `changed` in body.lua."""
 
     def merged(patch: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         return {
-            name: key(name)
-            | {"merge": _json(value), "force": changes.force}
+            name: {"key": as_json(name), "merge": as_json(value), "force": changes.force}
             | ({"inner": merged(value)} if isinstance(value, dict) else {})
             for name, value in patch.items()
         }
 
+    def field(name: str) -> dict[str, Any]:
+        return fields.setdefault(name, {"key": as_json(name)})
+
     fields = merged(changes.merge)
     for name, value in changes.assign.items():
-        fields.setdefault(name, key(name))["assign"] = _json(value)
-    # An instance with no model of its own gets the client's, but `auto` is ours.
-    fields.setdefault("model", key("model") | {"remove": _json(AUTO)})
+        field(name)["assign"] = as_json(value)
+    if "model" not in fields:  # the instance gets the client's, but `auto` is ours
+        field("model")["remove"] = as_json(AUTO)
     for name in changes.remove:
-        fields[name] = key(name) | {"remove": True}
+        field(name)["remove"] = True
+    for name in changes.drop:
+        field(name)["drop"] = True
+    for old, new in changes.rename.items():
+        field(old)
+        field(new).setdefault("replaces", []).append(old)
+    if (ceiling := changes.ceiling) is not None:
+        for name in ALLOWANCES:
+            field(name)["ceiling"] = as_json(ceiling)
+        # What the rule makes of a budget that is too large.
+        body: dict[str, Any] = {"max_tokens": ceiling, "thinking": {"budget_tokens": ceiling}}
+        parameters.lower(body, ceiling)
+        budget = as_json(body["thinking"]["budget_tokens"]) if "thinking" in body else None
+        field("thinking")["fit"] = {"ceiling": ceiling, "budget": budget}
     return fields
 
 
-def source(name: str) -> str:
-    return (files(__package__) / "lua" / f"{name}.lua").read_text(encoding="utf-8")
-
-
-def literal(value: object, indent: str = "") -> str:
-    """Plain data as Lua, in ASCII. No text in it can end its quotes."""
-    if isinstance(value, str):
-        escaped = _UNSAFE.sub(lambda found: b"\\%03d" % ord(found[0]), value.encode())
-        return f"'{escaped.decode()}'"
-    if not isinstance(value, dict | list):
-        return "nil" if value is None else json.dumps(value)
-    deeper = indent + "  "
-    if isinstance(value, dict):
-        items = [f"[{literal(key)}] = {literal(each, deeper)}" for key, each in value.items()]
-    else:
-        items = [literal(each, deeper) for each in value]
-    if sum(map(len, items)) < 80:
-        return f"{{{', '.join(items)}}}"
-    return "{\n" + "".join(f"{deeper}{item},\n" for item in items) + indent + "}"
-
-
-def _script(name: str, settings: Mapping[str, Any], *modules: str) -> str:
-    """The file as a chunk, called with its settings and then the modules that it uses."""
-    arguments = [literal(settings), *(f"(function()\n{source(each)}end)()" for each in modules)]
-    return f"local function filter(...)\n{source(name)}end\n\nfilter({', '.join(arguments)})\n"
-
-
-def _offline(route: EnvoyRoute, tier: str, endpoint: str) -> dict[str, Any]:
-    if endpoint == FEEDBACK:
-        refusal = Reply.error(503, "runner_unavailable", "The ext_proc service did not answer.")
-        return {"allowed": {}, "refusal": _reply(refusal)}
-    offline = offline_plan(route.router_conf, tier, endpoint)
-    names = offline.instances + offline.reserves
-    refusal = Reply.error(400, "no_capable_instance", f"No instance speaks {endpoint}.")
+def sealed_shapes() -> dict[str, Any]:
+    """For sealed.lua."""
     return {
-        "instances": [header_name(name) for name in offline.instances],
-        "reserves": [header_name(name) for name in offline.reserves],
-        "spill": offline.spill,
-        "allowed": _set(map(header_name, names)),
-        "refusal": None if names else _reply(refusal),
+        "histories": _keys(sealed.HISTORIES),
+        "fields": _keys(["type", "role", "id", *SEALED.values(), *SEALED_LISTS, *sealed.SUBSTANCE]),
+        "sealed": SEALED,
+        "lists": [*SEALED_LISTS],
+        "substance": [*sealed.SUBSTANCE],
+        "needs_id": as_set(sealed.NEEDS_ID),
     }
 
 
-def _tiers(route: EnvoyRoute) -> list[str]:
-    return [*route.conf.system_one_opts.tiers] or [_NO_TIER]
+def _keys(names: Iterable[str]) -> dict[str, Any]:
+    return {name: {"key": as_json(name)} for name in names}
 
 
-def _reply(reply: Reply) -> dict[str, str]:
-    return {"status": str(reply.status), "body": _json(reply.body)}
+def _targets(place: int, name: str, targets: Mapping[str, Target]) -> dict[str, Any]:
+    def shaped(path: str, target: Target) -> dict[str, Any]:
+        changes = _keys(["stream"]) | body_changes(name, target.body)
+        return {"path": attempt_path(place, path), "changes": changes}
+
+    found = {protocol: shaped(protocol, target) for protocol, target in targets.items()}
+    if target := targets.get(RESPONSES):
+        found[RESPONSES]["below"] = shaped(BELOW, target.below(""))
+        # An instance's own query is written by its route, and the client's follows it.
+        mark = "&" if target.url.query else "?"
+        found[STORED] = {"path": attempt_path(place, BELOW), "query_mark": mark}
+    return found
 
 
-def _set(members: Iterable[object]) -> dict[object, bool]:
-    return dict.fromkeys(members, True)
+def _endpoint(route: EnvoyRoute, endpoint: Endpoint) -> dict[str, Any]:
+    methods = route.methods_of(endpoint)
+    wrong = error("method_not_allowed", f"This path takes {' or '.join(methods)}.")
+    return {
+        "kind": endpoint.kind,
+        "tail": endpoint.tail or None,
+        "methods": as_set(methods),
+        "wrong_method": as_reply(wrong) | {"allow": ", ".join(methods)},
+        "has_body": endpoint.kind not in BODILESS,
+        "is_for_any_service": endpoint.kind != COUNT_TOKENS,
+    }
 
 
-def _json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+def _pattern(path: str, endpoint: Endpoint) -> str:
+    """A Lua pattern that captures the path's id. RESPONSE_ID means the same in Lua."""
+    parts = (re.sub(r"[][^$()%.*+?-]", r"%\g<0>", part) for part in path.split("{id}"))
+    return "^" + ("(.+)" if endpoint.kind == MODELS else f"({RESPONSE_ID})").join(parts) + "$"
+
+
+def _models(route: EnvoyRoute, tier: str) -> dict[str, Any]:
+    listed = list_models(route.router_conf, tier)
+    each = {entry["id"]: as_reply(listed._replace(body=entry)) for entry in listed.body["data"]}
+    return {"all": as_reply(listed), "each": each}

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import signal
 import traceback
 from typing import TYPE_CHECKING
 
@@ -12,13 +11,13 @@ import grpc
 from envoy.service.ext_proc.v3 import external_processor_pb2, external_processor_pb2_grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from ...rankers.base import RankerError
-from ...route.files import RouteFileError
 from ...route.plugin import PluginConf
 from ...runtime.services import SetupError, open_services
-from ..shared.loading import BadRoute, until_stopped
-from ..shared.upstream import Unsupported
+from ..shared.loading import BadRoute, Follower, loading, until_stopped
+from . import messages
+from .contract import FAILS_CLOSED
 from .exchange import Exchange
+from .judge import Judge
 from .live import LiveRoute
 
 if TYPE_CHECKING:
@@ -44,11 +43,15 @@ class Processor:
 
     async def Process(self, _: object, stream: grpc.aio.ServicerContext[Message, Message]) -> None:
         route = self.route
-        exchange = Exchange(route)
+        exchange = Exchange(route, fails_closed=route.restrictions.narrow and _fails_closed(stream))
         try:
+            message = await stream.read()
+            if message is not grpc.aio.EOF and (terms := messages.judging(message)):
+                return await _judge(Judge(message, terms), stream)
             # Ending the stream in good order lets Envoy go on with the request by itself.
-            while not exchange.done and (message := await stream.read()) is not grpc.aio.EOF:
+            while message is not grpc.aio.EOF:
                 await stream.write(await exchange.answer(message))
+                message = grpc.aio.EOF if exchange.done else await stream.read()
         except grpc.aio.BaseError:
             pass  # Envoy has stopped waiting, or its client has left
         except Exception as error:
@@ -59,17 +62,49 @@ class Processor:
             exchange.finish()
 
 
+def _fails_closed(stream: grpc.aio.ServicerContext[Message, Message]) -> bool:
+    return any(tuple(each) == (FAILS_CLOSED, "true") for each in stream.invocation_metadata() or ())
+
+
+async def _judge(judge: Judge, stream: grpc.aio.ServicerContext[Message, Message]) -> None:
+    """Envoy holds the answer back until it is replaced, or until this call ends."""
+    try:
+        async with asyncio.timeout_at(judge.deadline) as hold:
+            while not judge.done and (message := await stream.read()) is not grpc.aio.EOF:
+                judge.read(message)
+                hold.reschedule(judge.deadline)
+    except TimeoutError:
+        judge.time_out()
+    if judge.replacement is not None:
+        await stream.write(judge.replacement)
+
+
+class _Reloader:
+    def __init__(self, route: LiveRoute, services: Services) -> None:
+        self.processor = Processor(route)
+        self._services = services
+        default = PluginConf.model_fields["max_req_body_size"].default
+        self.body_limit: int = max(route.conf.max_req_body_size, default)
+
+    @property
+    def route(self) -> LiveRoute:
+        return self.processor.route
+
+    async def load(self, read: Callable[[], RouteObject]) -> None:
+        route = await _load(read, self._services, self.body_limit)
+        route.succeed(self.route)
+        self.processor.route = route
+
+
 async def serve(read: Callable[[], RouteObject], address: str, settings: Settings) -> None:
     """Serve until SIGTERM or Ctrl-C. Raises BadRoute or SetupError."""
-    hangup = asyncio.Event()
-    asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hangup.set)
+    follower = Follower(None, read)  # only on SIGHUP, since Envoy may need a new bootstrap first
     async with open_services(settings) as services:
-        processor = Processor(await _load(read, services))
-        default_limit = PluginConf.model_fields["max_req_body_size"].default
-        limit = max(processor.route.conf.max_req_body_size, default_limit)
+        reloader = _Reloader(await _load(read, services), services)
+        processor = reloader.processor
         server = grpc.aio.server(
             options=[
-                ("grpc.max_receive_message_length", limit + _ENVELOPE_BYTES),
+                ("grpc.max_receive_message_length", reloader.body_limit + _ENVELOPE_BYTES),
                 ("grpc.so_reuseport", 0),
             ]
         )
@@ -83,18 +118,8 @@ async def serve(read: Callable[[], RouteObject], address: str, settings: Setting
             message = f"--listen {address}: the port is taken, or the host is not this machine"
             raise SetupError(message) from None
 
-        async def follow() -> None:
-            while await hangup.wait():
-                hangup.clear()
-                try:
-                    processor.route = await _load(read, services, limit)
-                except BadRoute as error:
-                    log.error("keeping the old route: %s", error)
-                else:
-                    log.info("reloaded route %r", processor.route.id)
-
         await server.start()
-        services.spawn(follow())
+        services.spawn(follower.follow(reloader))
         stopped = until_stopped()
         log.info("serving route %r to Envoy on %s", processor.route.id, address)
         await stopped
@@ -105,11 +130,9 @@ async def serve(read: Callable[[], RouteObject], address: str, settings: Setting
 async def _load(
     read: Callable[[], RouteObject], services: Services, body_limit: int | None = None
 ) -> LiveRoute:
-    try:
+    with loading():
         route = LiveRoute(await asyncio.to_thread(read), services)
         if body_limit is not None and route.conf.max_req_body_size > body_limit:
             raise BadRoute(f"max_req_body_size: raising it above {body_limit} needs a restart")
         await route.prepare()
-    except (RouteFileError, Unsupported, RankerError) as error:
-        raise BadRoute(str(error)) from None
     return route

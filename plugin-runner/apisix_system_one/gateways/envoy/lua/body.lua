@@ -1,125 +1,84 @@
--- Changes fields of a JSON object. All else goes on as the bytes that the client wrote, so no
--- number is rounded. It finds where values end, and leaves judging them to the instance.
+-- Changes fields of a request's body for one instance. All else goes on as the bytes that the
+-- client wrote, so no number is rounded. It is the twin of BodyChanges.apply and parameters.py;
+-- t/cases/bodies.json tests both.
 
-local byte, find, sub = string.byte, string.find, string.sub
+local json = ...
 
-local QUOTE, BACKSLASH, COLON, COMMA = byte('"\\:,', 1, 4)
-local OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET = byte("{}[", 1, 3)
-local ESCAPES = {b = "\b", f = "\f", n = "\n", r = "\r", t = "\t"}
+local BUDGET = {budget_tokens = {key = '"budget_tokens"'}}
 
 local _M = {}
 
 
-local function skip_space(text, at)
-    return find(text, "[^ \t\r\n]", at) or #text + 1
+local function is_absent(value)
+    return value == nil or value == "null"
 end
 
 
--- These two take a value's first position, and return its last, or nil if it has none.
-local function string_end(text, at)
-    while true do
-        at = find(text, '"', at + 1, true)
-        if not at then
-            return nil
+local function number(value)
+    return value and value:find("^%-?%d") and tonumber(value)
+end
+
+
+-- A value that the body already has under the new name stays.
+local function rename(values, changes)
+    local moved = {}
+    for name, change in pairs(changes) do
+        for _, old in ipairs(change.replaces or {}) do
+            moved[name], values[old] = values[old] or moved[name], nil
         end
-        local before = at - 1
-        while byte(text, before) == BACKSLASH do
-            before = before - 1
-        end
-        if (at - before) % 2 == 1 then
-            return at
+    end
+    for name, value in pairs(moved) do
+        if is_absent(values[name]) then
+            values[name] = value
         end
     end
 end
 
 
-local function value_end(text, at)
-    local first = byte(text, at)
-    if first == QUOTE then
-        return string_end(text, at)
-    end
-    if first ~= OPEN_BRACE and first ~= OPEN_BRACKET then
-        return select(2, find(text, "^[%w.+-]+", at))
-    end
-    local depth = 0
-    while at do
-        local found = byte(text, at)
-        if found == QUOTE then
-            at = string_end(text, at)
-        else
-            depth = depth + ((found == OPEN_BRACE or found == OPEN_BRACKET) and 1 or -1)
-            if depth == 0 then
-                return at
+-- Some servers read -1 as no limit, and "9000" as a number, so those are lowered too.
+local function lower(values, changes)
+    for name, change in pairs(changes) do
+        if change.ceiling and not is_absent(values[name]) then
+            local asked = number(values[name])
+            if not asked or asked < 0 or asked > tonumber(change.ceiling) then
+                values[name] = change.ceiling
             end
         end
-        at = at and find(text, '[%[%]{}"]', at + 1)
     end
 end
 
 
--- "mod\u0065l" is `model` too. The names that a route changes are ASCII.
-local function unescaped(key)
-    return (key:gsub("\\(.)(%x?%x?%x?%x?)", function(kind, digits)
-        if kind ~= "u" then
-            return (ESCAPES[kind] or kind) .. digits
-        end
-        return string.char(math.min(tonumber(digits, 16) or 255, 255))
-    end))
-end
-
-
--- Returns the runs of members that no change names, and the last value of each that one does.
-local function split(text, changes)
-    local at = skip_space(text, 1)
-    if byte(text, at) ~= OPEN_BRACE then
-        return nil
+-- Anthropic refuses a thinking budget that is not below `max_tokens`.
+local function fit_thinking(values, fit)
+    if not (fit and values.thinking and number(values.max_tokens) == fit.ceiling) then
+        return
     end
-    local runs, values, run_first, run_last = {}, {}, nil, nil
-    at = skip_space(text, at + 1)
-    local more = byte(text, at) ~= CLOSE_BRACE
-    while more do
-        local key_last = byte(text, at) == QUOTE and string_end(text, at)
-        local colon = key_last and skip_space(text, key_last + 1)
-        local first = colon and byte(text, colon) == COLON and skip_space(text, colon + 1)
-        local last = first and value_end(text, first)
-        if not last then
-            return nil
-        end
-        local name = sub(text, at + 1, key_last - 1)
-        name = find(name, "\\", 1, true) and unescaped(name) or name
-        if changes[name] then
-            values[name] = sub(text, first, last)
-            runs[#runs + 1] = run_first and sub(text, run_first, run_last)
-            run_first = nil
-        else
-            run_first, run_last = run_first or at, last
-        end
-        at = skip_space(text, last + 1)
-        more = byte(text, at) == COMMA
-        at = more and skip_space(text, at + 1) or at
+    local others, found = json.split(values.thinking, BUDGET)
+    if others and (number(found.budget_tokens) or 0) >= fit.ceiling then
+        values.thinking = fit.budget and json.joined(others, {budget_tokens = fit.budget}, BUDGET)
     end
-    if byte(text, at) ~= CLOSE_BRACE or skip_space(text, at + 1) <= #text then
-        return nil
-    end
-    runs[#runs + 1] = run_first and sub(text, run_first, run_last)
-    return runs, values
 end
 
 
 -- Returns the changed text and the values that it had, or nil if `text` is no object.
--- `changes` holds, by name and as JSON text: the `key`, and any of
---   assign   the value, whatever was there
---   merge    the value if there is none, or always with `force`
---   inner    changes to make in place of that, if an object is there
---   remove   true, or the one value that is removed
+-- `changes` holds, by name and as JSON text, the `key` and any of these, applied in this order:
+--   drop       the client's value is left out
+--   assign     the value, whatever was there
+--   merge      the value if there is none, or always with `force`
+--   inner      changes to make in place of that, if an object is there
+--   remove     true, or the one value that is removed
+--   replaces   the names that are renamed to this one
+--   ceiling    the largest number allowed
+--   fit        for `thinking`: the `budget` that fits under the `ceiling`, if one does
 function _M.changed(text, changes)
-    local members, values = split(text, changes)
-    if not members then
+    local others, had = json.split(text, changes)
+    if not others then
         return nil
     end
+    local values = {}
     for name, change in pairs(changes) do
-        local value = change.assign or values[name]
-        if change.inner and value and byte(value) == OPEN_BRACE then
+        local value = change.assign or not change.drop and had[name] or nil
+        if change.inner and value and value:find("^{") then
             value = _M.changed(value, change.inner)
             if not value then
                 return nil
@@ -127,12 +86,12 @@ function _M.changed(text, changes)
         elseif change.merge and (change.force or not value) then
             value = change.merge
         end
-        -- They come last, and so win in a parser that takes "Model" for "model".
-        if value and change.remove ~= true and change.remove ~= value then
-            members[#members + 1] = change.key .. ":" .. value
-        end
+        values[name] = change.remove ~= true and change.remove ~= value and value or nil
     end
-    return "{" .. table.concat(members, ",") .. "}", values
+    rename(values, changes)
+    lower(values, changes)
+    fit_thinking(values, changes.thinking and changes.thinking.fit)
+    return json.joined(others, values, changes), had
 end
 
 

@@ -3,12 +3,16 @@
 local _M = {}
 
 
-function _M.respond(handle, reply)
-    handle:respond({
+function _M.respond(handle, reply, added)
+    local headers = {
         [":status"] = reply.status,
         ["content-type"] = "application/json",
         ["allow"] = reply.allow,
-    }, reply.body)
+    }
+    for name, value in pairs(added or {}) do
+        headers[name] = value
+    end
+    handle:respond(headers, reply.body)
 end
 
 
@@ -23,6 +27,17 @@ function _M.keep_only(headers, kept)
     for _, name in ipairs(others) do
         headers:remove(name)
     end
+end
+
+
+-- Percent-encodes, since a client's text may hold any bytes and metadata must be UTF-8.
+function _M.encoded(text)
+    return (text:gsub("[^%w._~-]", function(found) return ("%%%02X"):format(found:byte()) end))
+end
+
+
+function _M.decoded(text)
+    return (text:gsub("%%(%x%x)", function(digits) return string.char(tonumber(digits, 16)) end))
 end
 
 

@@ -3,15 +3,42 @@
 -- luacheck: globals envoy_on_request envoy_on_response
 
 local settings, walk = ...
+local names = settings.headers
+
+
+-- How the last sealed value ends that the instance cannot read; "" if it can read none.
+local function unreadable(course, instance)
+    for _, holder in ipairs(course.holders) do
+        if holder == instance then
+            return course.foreign
+        end
+    end
+    return ""
+end
+
+
+-- Each attempt gets the headers of the one before it, so those without a value are removed.
+local function set(headers, name, value)
+    if value then
+        headers:replace(name, value)
+    else
+        headers:remove(name)
+    end
+end
 
 
 function envoy_on_request(handle)
     local metadata = handle:streamInfo():dynamicMetadata()
-    local state = metadata:get(settings.namespace)
+    local state, headers = metadata:get(settings.namespace), handle:headers()
     metadata:set(settings.namespace, "started", handle:timestamp())
-    local headers = handle:headers()
-    headers:replace(settings.route_header, state.order[#(state.attempts or {}) + 1])
-    headers:replace(settings.protocol_header, state.endpoint)
+    local course = state.course
+    local up_to = course.is_sealed and unreadable(course, state.next)
+    set(headers, names.route, state.next)
+    set(headers, names.protocol, state.kind)
+    set(headers, names.tail, state.id and "/" .. state.id .. (state.tail or "") or state.tail)
+    set(headers, names.query, state.query)
+    set(headers, names.sealed, up_to and "=" .. up_to)
+    set(headers, names.judged, course.is_judged and "1")
 end
 
 
@@ -23,24 +50,29 @@ end
 function envoy_on_response(handle)
     local metadata = handle:streamInfo():dynamicMetadata()
     local state, headers = metadata:get(settings.namespace), handle:headers()
+    local status, fault = tonumber(headers:get(":status")), headers:get(names.fault)
     local attempts = state.attempts or {}
-    local attempt = {
-        instance = state.order[#attempts + 1],
-        status = tonumber(headers:get(":status")),
+    attempts[#attempts + 1] = {
+        instance = state.next,
+        status = tonumber(fault) or status,
+        cause = headers:get(names.cause),
         ms = handle:timestamp() - state.started,
         retry_after = printable(headers:get("retry-after")),
         retry_after_ms = printable(headers:get("retry-after-ms")),
     }
-    attempts[#attempts + 1] = attempt
     metadata:set(settings.namespace, "attempts", attempts)
+    headers:remove(names.fault)
+    headers:remove(names.cause)
 
-    if #attempts < #state.order
-       and walk.may_retry(settings.rules, attempt.status, #attempts - 1, attempt.ms) then
-        headers:replace(settings.retry_header, "1")
+    local following = (fault or status >= 300) and walk.after(
+        state.course, settings.rules, settings.windows, attempts, fault and 502 or status)
+    if following then
+        metadata:set(settings.namespace, "next", following)
+        headers:replace(names.retry, "1")
     elseif settings.debugging then
-        headers:replace(settings.picked_header, attempt.instance)
-        if state.offline then
-            headers:replace(settings.reason_header, settings.offline_reason)
+        headers:replace(settings.picked_header, state.next)
+        for name, value in pairs(state.course.headers) do
+            headers:replace(name, value)
         end
     end
 end
