@@ -65,7 +65,7 @@ def for_ingress(objects: list[RouteObject]) -> tuple[list[Value], list[str]]:
             name += "_"
         return f"$ENV://{name}"
 
-    documents = []
+    documents: list[Value] = []
     for route in _whole_routes(objects, "the ingress controller", set()):
         name = re.sub(r"[^a-z0-9]+", "-", route["id"].lower()).strip("-") or "route"
         if any(each["metadata"]["name"] == name for each in documents):

@@ -111,7 +111,7 @@ class Admin:
             return "is over 1.5 MiB, the most that the Admin API takes"
         response = self._send("POST", "configs/validate", body)
         errors = _json(response).get("errors") if response.status_code == 400 else None
-        if not isinstance(errors, list):  # fine, or a server without this call
+        if not isinstance(errors, list):  # the object is valid, or the server lacks this call
             return None
         return scrubbed("; ".join(str(each.get("error")) for each in errors), value)
 
@@ -169,7 +169,7 @@ class Admin:
                 headers={"Content-Type": "application/json"} if body else {},
                 timeout=self._timeout,
                 verify=self._verify,
-                allow_redirects=False,  # the admin key would follow
+                allow_redirects=False,  # a redirect would send the admin key elsewhere
             )
         except (OSError, ValueError) as error:
             raise Unreachable(f"{self.name}: {self._explain(error)}") from None

@@ -1,7 +1,7 @@
 """What differs between an object in a file and on the server. It does no I/O.
 
-A field that only one side has counts, unless its value is the default of the server's own schema.
-So a field taken out of the file shows, as does one added by hand, and a default never does.
+A field that only one side has is a difference, unless its value is the default in the server's
+schema. So a field that was removed from the file is reported, as is one added on the server.
 """
 
 from __future__ import annotations

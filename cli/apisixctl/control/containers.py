@@ -63,7 +63,7 @@ def engine(instead: str) -> Iterator[docker.DockerClient]:
 def start(
     client: docker.DockerClient, name: str, objects: list[RouteObject], image: str, port: int
 ) -> None:
-    """Replace the stack, once all that can fail beforehand has been done."""
+    """Replace the stack. The old one is removed only after the images are ready."""
     routes = as_standalone(by_kind((each.kind, each.value) for each in objects))
     variables = sorted(set(re.findall(r"\$(?i:env)://(\w+)", routes)))
     if unset := [each for each in variables if each not in os.environ]:
@@ -155,7 +155,7 @@ def source_tree() -> dict[str, bytes]:
     project = (package / "source" if is_wheel else root) / "pyproject.toml"
     wheel = tomllib.loads(project.read_text("utf-8"))["tool"]["hatch"]["build"]["targets"]["wheel"]
     places = {each: PurePosixPath(each).name for each in wheel["packages"]} | wheel["force-include"]
-    tree = {}
+    tree: dict[str, bytes] = {}
     for source, installed in places.items():
         path = root / (installed if is_wheel else source)
         inner = [root / each for each in places.values() if each.startswith(f"{installed}/")]

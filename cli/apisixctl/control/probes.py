@@ -75,7 +75,7 @@ async def _probe(route: RouteObject, conf: PluginConf) -> list[Finding]:
 
 
 def _rankers(conf: RouterConf) -> Iterator[tuple[str, Kind, RouterConf]]:
-    """Each on its own, since a hybrid would hide one's failure."""
+    """Each kind of ranker separately, since a hybrid answers even when one of its parts fails."""
     policies = {"": conf} | {
         f" of variant {each.name}": variant_conf(conf, each)
         for each in conf.system_one_opts.variants
@@ -133,7 +133,7 @@ async def _instance(
     except aiohttp.ClientSSLError:
         fix = "Trust its CA (SSL_CERT_FILE here, ssl_trusted_certificate in APISIX)"
         return Finding(check, "failed", f"TLS with {where} failed", fix)
-    except (aiohttp.ClientError, OSError):  # their words quote the URL, which may hold a key
+    except (aiohttp.ClientError, OSError):  # their messages quote the URL, which may hold a key
         return Finding(check, "failed", f"cannot reach {where}", _NETWORK_FIX)
     if status != 200:
         fix = _FIXES.get(status, _SERVER_FIX if status >= 500 else _FIXES[404])

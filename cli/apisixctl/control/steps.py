@@ -69,7 +69,7 @@ def has_labels(value: Value, labels: Mapping[str, str]) -> bool:
 
 
 def writes(admin: Admin, objects: list[RouteObject]) -> list[Step]:
-    """What a route refers to comes before the route."""
+    """A step for each object, with services and plugin configs before the routes that use them."""
     ordered = sorted(objects, key=lambda each: -KINDS.index(each.kind))
     return [_write(admin, each) for each in ordered]
 
@@ -210,7 +210,7 @@ def _objections(admin: Admin, step: Step, exists: dict[str, bool]) -> Iterator[s
 
 
 def carry_out(admin: Admin, steps: list[Step]) -> Iterator[Step]:
-    """Yields each step when it is done. After a failure, no route is left without its successor."""
+    """Yields each step when it is done. After a failed write, nothing is deleted."""
     halted, write_failed = None, False
     for step in steps:
         if step.result not in ("created", "updated", "deleted"):
@@ -231,7 +231,7 @@ def carry_out(admin: Admin, steps: list[Step]) -> Iterator[Step]:
 
 
 def _delete(admin: Admin, step: Step, steps: list[Step]) -> None:
-    """A worker may not have heard yet that we changed the route which used this object."""
+    """Retries while APISIX says that a route uses the object, if we just changed that route."""
     changed = {str(each) for each in steps if each.result in ("updated", "deleted")}
     deadline = time.monotonic() + CATCH_UP_SECONDS
     while True:

@@ -135,7 +135,8 @@ def _without_newer(block: dict[str, Any], found: list[Problem], server: Schema) 
         if not (is_provider or problem.message == _UNKNOWN) or problem.path in _OTHER_ALGORITHMS:
             continue
         *above, name = problem.path
-        holder, schema = known, server
+        holder: Any = known
+        schema = server
         for key in above:
             holder, schema = holder[key], child(schema, key)
         field = schema.get("properties", {}).get(name)
