@@ -2,6 +2,7 @@
 --
 -- A connection goes back to the pool only if its answer was read to the end. lua-resty-http would
 -- pool one that timed out, and the next request to that host would wait behind the old answer.
+-- Stock routes still do that, so the pools are apart from theirs.
 local core = require("apisix.core")
 local transport = require("apisix.plugins.ai-transport.http")
 local upstream_state = require("resty.apisix.upstream")
@@ -54,6 +55,10 @@ end
 -- why. `deadline`, in seconds, can shorten the route's timeout.
 function _M.open(ctx, conf, params, deadline)
     local began = ngx.now()
+    params.pool = concat({
+        "system_one", params.scheme, params.host or "", params.port, params.ssl_server_name or "",
+        params.ssl_verify and "verified" or "",
+    }, "|")
     local res, err, attempt = transport.request(params, patience(conf, deadline))
     if not res then
         note_start(ctx, params, status_of(err), attempt and attempt.connect_time)

@@ -149,7 +149,8 @@ function _M.match(uri)
     for _, endpoint in ipairs(generated.paths.endpoints) do
         if endpoint.pattern then
             local found = ngx.re.match(uri, endpoint.pattern, "jos")
-            if found then
+            -- A POST to a model, as in Gemini's own API, is passed through.
+            if found and not (endpoint.kind == "models" and ngx.req.get_method() == "POST") then
                 return endpoint, found[1]
             end
         elseif core.string.has_suffix(uri, endpoint.suffix) then

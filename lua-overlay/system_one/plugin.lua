@@ -73,8 +73,12 @@ function _M.extend(plugin)
 
     function plugin.log(conf, ctx)
         stock.log(conf, ctx)
+        if not is_ours(conf) then
+            return
+        end
+        -- A request that an earlier plugin has stopped was never checked against the rules.
         local this = ctx.system_one
-        if this and this.is_private then
+        if this and this.is_private or not this and routes.get(conf, ctx).has_private_rule then
             privacy.forget(ctx)
         end
         if this and this.plan then

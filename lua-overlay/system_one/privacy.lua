@@ -3,15 +3,16 @@ local plugins = require("apisix.plugin")
 local filters = require("system_one.filters")
 
 local ngx = ngx
+local pcall = pcall
 
 local _M = {}
 
 
 local function forget_bodies(ctx)
     ctx.resp_body = nil
-    if not ctx.system_one.is_body_forgotten then
-        ctx.system_one.is_body_forgotten = true
-        ngx.req.set_body_data("")
+    if not ctx.system_one_forgot_body then
+        ctx.system_one_forgot_body = true
+        pcall(ngx.req.set_body_data, "")  -- it fails if nobody has read the body
     end
 end
 

@@ -11,7 +11,7 @@
 --     `ctx.ai_target_protocol`.
 --   * `ctx.plugins` alternates plugins and their configurations, and takes one more mid-request.
 --   * A transport's response has `body_reader`, its client in `_httpc`, and its timings. Both HTTP
---     clients have `set_timeout` and `close`.
+--     clients have `set_timeout` and `close`, and take the name of a pool.
 --   * A provider's `parse_response` and `parse_streaming_response` read only through the response
 --     that they are given, send the answer to the client, and set `ctx.ai_token_usage`.
 --   * The plugin's `log` lowers the gauge of active connections if

@@ -61,7 +61,15 @@ def test_errors_and_refusals_leave_nothing_either(logged, llms):
     body = MESSAGES.body([MESSAGES.user("CASE-2")])
     assert client.post(body, "/v1/messages/count_tokens").status == 200
     assert [client.ask("CASE-2").status for _ in range(30)][-1] == 503
-    assert "CASE-2" not in lines(34)
+    assert client.post(body, "/v1/messages/count_tokens").status == 503
+    assert "CASE-2" not in lines(35)
+
+
+@pytest.mark.parametrize("logged", ["route"], indirect=True)
+def test_nor_does_a_request_that_an_earlier_plugin_stops(logged):
+    client, lines = logged(**{"ai-prompt-guard": {"deny_patterns": ["frog"]}})
+    assert client.ask("CASE-4 on a frog").status == 400
+    assert "CASE-4" not in lines(1)
 
 
 def test_without_the_runner_every_request_may_be_private(node, logged):

@@ -4,8 +4,9 @@ import re
 
 import requests
 
+from t.behaviour import routes
 from t.behaviour.client import Client
-from t.behaviour.dialects import MESSAGES
+from t.behaviour.dialects import CHAT, MESSAGES
 from t.polling import eventually
 
 
@@ -40,6 +41,25 @@ def test_a_key_in_the_query_reaches_no_instance(serve, block, llms):
     answer = serve(block()).post({"prompt": "a cat"}, "/v1/chat/completions?apikey=CLIENT-MARK")
     assert answer.instance == "fb"
     assert "CLIENT-MARK" not in llms["fb"].last
+
+
+def test_a_post_to_a_model_is_passed_through(serve, block, llms):
+    serve(block()).post({"contents": []}, "/v1/models/m:generateContent")
+    assert llms["fb"].last.path.endswith("/v1/models/m:generateContent")
+
+
+def test_a_connection_that_a_stock_route_left_stalled_is_not_ours(
+    new_node, etcd, name, uris, block, client_of, llms
+):
+    node = new_node(etcd=etcd).start()
+    node.runner.start()
+    stock = {"instances": [routes.instance(llms["b"], weight=1)], "timeout": 300}
+    node.put("routes/stock", {"uri": "/stock/*", "plugins": {"ai-proxy-multi": stock}})
+    node.put(f"routes/{name}", {"uris": uris, "plugins": {"ai-proxy-multi": block(timeout=3000)}})
+    client = client_of(node)
+    llms["b"].script = [CHAT.thought, 3600]
+    Client(f"{node.url}/stock", CHAT).ask(stream=True)
+    assert client.ask().instance == "b"
 
 
 def test_when_all_are_over_budget_the_limiters_status_is_given(serve, block, llms):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from apisix_system_one.gateways.shared import limits
 from t.behaviour import routes
 from t.behaviour.client import Client
 from t.behaviour.dialects import CHAT, MESSAGES, RESPONSES
@@ -45,6 +46,21 @@ def test_parameters(serve, system_one, llms, case):
     conversation.pop("max_tokens", None)
     assert client.post(conversation | case["body"], dialect.path).status == 200
     assert llms["a"].last.json == conversation | case["sent"]
+
+
+@cases("bodies", "limits")
+def test_limits_with_the_real_regex_engine(serve, block, case):
+    body = "".join(text * times for text, times in case["parts"]).encode()
+    answer = serve(block()).post(body)
+    messages = {"too_deep": limits.TOO_DEEP, "too_many": limits.TOO_MANY}
+    if case["refused"]:
+        assert answer.json["error"]["message"] == messages[case["refused"]]
+    else:
+        assert answer.status == 200
+
+
+def test_a_text_with_a_million_escapes_is_within_the_limits(serve, block):
+    assert serve(block()).ask('"a"\n' * 400_000).instance == "b"
 
 
 def test_a_converted_request_is_fitted_too(serve, block, llms):

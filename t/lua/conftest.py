@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from apisix_system_one.plan import header_name
 OVERLAY = Path(__file__).parents[2] / "lua-overlay"
 
 CORE = """
-local json, quote, decode_base64 = ...
+local json, quote, decode_base64, find = ...
 json.null, json.array_mt = newproxy(), {}
 package.loaded.cjson = json
 package.loaded["apisix.core"] = {json = json, table = {
@@ -31,7 +32,7 @@ package.loaded["apisix.core"] = {json = json, table = {
         return found
     end,
 }}
-ngx = {escape_uri = quote, decode_base64 = decode_base64}
+ngx = {escape_uri = quote, decode_base64 = decode_base64, re = {find = find}}
 return json.null, function(list) return setmetatable(list, json.array_mt) end, function(value)
     return value == json.null and "null" or getmetatable(value) == json.array_mt and "list"
 end
@@ -49,6 +50,12 @@ def decode_base64(text):
         return None
 
 
+def find(text, pattern, options, search):
+    compiled = re.compile(pattern, re.DOTALL)
+    found = (compiled.match if b"a" in options else compiled.search)(text, search[b"pos"] - 1)
+    return found and (found.start() + 1, found.end())
+
+
 class Lua:
     """Strings cross as bytes, as they are in Lua."""
 
@@ -56,7 +63,7 @@ class Lua:
         self.runtime = luajit21.LuaRuntime(encoding=None, unpack_returned_tuples=True)
         self.run(f'package.path = "{OVERLAY}/?.lua"')
         codec = self({"encode": self.encode, "decode": self.decode})
-        self.null, self.as_list, self.kind_of = self.run(CORE, codec, quote, decode_base64)
+        self.null, self.as_list, self.kind_of = self.run(CORE, codec, quote, decode_base64, find)
 
     def run(self, code, *arguments):
         return self.runtime.execute(code.encode(), *arguments)

@@ -139,22 +139,23 @@ def is_re2(pattern):
     return True
 
 
-@pytest.mark.parametrize(
-    "pattern",
-    r"(?=a) (?<!a)b (a)\1 a++ (?>a) (a a) [a *a a{1001} a{3,2} \Z \u00e4 (?x)a (?#a) \ [\b]".split(),
-)
+NOT_RE2 = r"""(?=a) (?<!a)b (a)\1 a++ (?>a) (a a) [a *a a{1001} a{3,2} \Z \u00e4 (?x)a (?#a) \
+    [\b]"""
+PIECES = r"""a b 1 0 ä - ^ $ . | , : ( ( ) ) (?: (?i) (?-s: (?P<n> (?<m> (?= [ [ ] ] [^ { }
+    [:alpha:] * + ? {2} {1,} {2,1} {01} {,3} \ \d \b \z \pL \p{Greek} \x41 \x{e4} \Q \E \12 \1
+    \_ \. \\ \h"""
+
+
+@pytest.mark.parametrize("pattern", NOT_RE2.split())
 def test_what_re2_lacks_is_refused(lua, pattern):
     assert not is_re2(pattern)
     assert lua.require("re2")[b"fault"](lua(pattern))
 
 
 def test_no_pattern_that_re2_takes_is_refused(lua):
-    pieces = r"""a b 1 0 ä - ^ $ . | , : ( ( ) ) (?: (?i) (?-s: (?P<n> (?<m> (?= [ [ ] ] [^ { }
-        [:alpha:] * + ? {2} {1,} {2,1} {01} {,3} \ \d \b \z \pL \p{Greek} \x41 \x{e4} \Q \E \12 \1
-        \_ \. \\ \h""".split()
     chance, find, bad, caught = random.Random(2), lua.require("re2")[b"fault"], 0, 0
     for _ in range(20_000):
-        pattern = "".join(chance.choices(pieces, k=chance.randint(1, 6)))
+        pattern = "".join(chance.choices(PIECES.split(), k=chance.randint(1, 6)))
         found = find(lua(pattern))
         if is_re2(pattern):
             assert not found, pattern
