@@ -96,8 +96,10 @@ local function read_whole(self, is_judged)
     if value.is_object(answer) then
         receipts.note(self.receipt, answer)
     end
-    local is_events = not answer and (body:find("^data:") or body:find("^event:"))
-    if is_judged and not is_events and verdict.of_whole(answer) == "error" then
+    -- JSON that only this parser refuses, or events under another content type, may be an answer.
+    local is_unread = not answer and (body:find("^%s*{") and body:sub(-64):find("}%s*$")
+                                      or body:find("^data:") or body:find("^event:"))
+    if is_judged and not is_unread and verdict.of_whole(answer) == "error" then
         fail_with(self, value.is_object(answer) and verdict.error_of(answer) or nil,
                   "its 200 held no answer")
     end
@@ -249,7 +251,8 @@ function _M.send(self)
     end
 
     if ngx.headers_sent then
-        self.is_broken = code ~= nil
+        -- A converter drops an error event, so only a broken connection can tell the client.
+        self.is_broken = code or self.target.converter and self.stream and self.stream.error
         self.status = self.is_stream and stream_status(self, code) or self.status
     elseif self.status < 400 then
         self.deadline = nil

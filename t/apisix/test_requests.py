@@ -2,11 +2,13 @@
 
 import re
 
+import openai
 import requests
 
 from t.behaviour import routes
 from t.behaviour.client import Client
 from t.behaviour.dialects import CHAT, MESSAGES
+from t.mocks.llm import PREAMBLE
 from t.polling import eventually
 
 
@@ -23,6 +25,35 @@ def test_anthropic_messages_are_converted_for_a_chat_instance(serve, block, llms
     assert (answer.instance, answer.json["type"]) == ("b", "message")
     assert llms["b"].last.path == "/v1/chat/completions"
     assert client.ask(MESSAGES.user("Look.", {"type": "image", "source": 3})).status == 400
+
+
+def test_a_converted_stream_is_retried_before_its_output_and_breaks_after_it(serve, block, llms):
+    client = Client(serve(block()).url, MESSAGES)
+    llms["b"].script = [PREAMBLE, CHAT.error_event]
+    answer = client.ask(stream=True)
+    assert (answer.picked, answer.text.count("event: message_start")) == ("a", 1)
+    assert MESSAGES.last_event in answer.text
+    llms["b"].script = [PREAMBLE, CHAT.thought, 0.05, CHAT.error_event]
+    answer = client.ask(stream=True)
+    assert (answer.picked, "Hmm" in answer.text, answer.broken) == ("b", True, True)
+
+
+def test_the_usage_chunk_is_counted_but_shown_only_to_a_client_that_asks(serve, block, llms):
+    budget = {"limit": 30, "time_window": 600}
+    client = serve(block(), **{"ai-rate-limiting": budget})
+    sdk = openai.OpenAI(base_url=f"{client.url}/v1", api_key="none", max_retries=0)
+
+    def chunks(**fields):
+        messages = [{"role": "user", "content": "Hello."}]
+        return [
+            *sdk.chat.completions.create(model="auto", messages=messages, stream=True, **fields)
+        ]
+
+    for _ in range(2):
+        assert "".join(each.choices[0].delta.content or "" for each in chunks()) == "answer from b"
+    eventually(lambda: client.ask().instance == "a", "the streams to have spent the budget")
+    assert llms["b"].calls == 2
+    assert chunks(stream_options={"include_usage": True})[-1].usage.total_tokens == 18
 
 
 def test_an_endpoint_with_a_path_gets_only_its_protocol(serve, block, llms):
