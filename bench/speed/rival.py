@@ -56,7 +56,8 @@ def _accuracy(route: dict[str, Any], prompts: list[dict[str, Any]], url: str) ->
     def pick(prompt: str) -> str:
         body = {"model": "auto", "messages": [{"role": "user", "content": prompt}]}
         headers = requests.post(url, json=body, timeout=60).headers
-        return next(value for name, value in headers.items() if "picked" in name.lower())
+        picked = next(value for name, value in headers.items() if "picked" in name.lower())
+        return str(route["fallback"]) if picked == "fallback" else picked
 
     return mean(
         mean(pick(prompt) == name for prompt in texts[:EACH_INSTANCE])
