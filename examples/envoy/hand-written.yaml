@@ -1,5 +1,7 @@
 # The least that an Envoy configuration of your own needs: it matches on x-llm-route.
 # The instance `code` is on port 8001; all else goes to the fallback, `general`, on port 8000.
+# It fails open, so the service refuses a route with `only` rules or strict pinning behind it.
+# docs/envoy.md says what to change for such a route.
 static_resources:
   listeners:
     - name: llm

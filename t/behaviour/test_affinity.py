@@ -125,11 +125,7 @@ class TestSealedState:
         assert client.ask(FROGS, *sealed(dialect, "a"), TAXES).instance == "a"
         assert client.ask(FROGS, *sealed(dialect, "fb"), STARS).instance == "fb"
 
-    def test_after_a_move_only_the_old_blocks_are_left_out(
-        self, serve, dialect, llms, records, gateway
-    ):
-        if gateway.name == "envoy":
-            pytest.skip("envoy: it cannot rewrite a conversation")
+    def test_after_a_move_only_the_old_blocks_are_left_out(self, serve, dialect, llms, records):
         client = serve()
         client.ask(FROGS)
         llms["a"].status = 503

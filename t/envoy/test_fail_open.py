@@ -1,12 +1,16 @@
 """Envoy without its service: from the start of a request, and from the middle of a response."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from apisix_system_one.runtime.settings import Settings
 from t.behaviour.dialects import RESPONSES
+from t.mocks.llm import PREAMBLE, REST
 from t.polling import eventually
 
 FORGED = {"x-llm-route": "a", "x-llm-protocol": "openai-responses", "x-llm-retry": "1"}
+FORGED |= {"x-llm-tail": "/other", "x-llm-bodiless": "1", "x-llm-judged": "1"}
 FAULTS = pytest.mark.parametrize("fault", ["kill_router", "freeze_router"])
 
 
@@ -39,20 +43,46 @@ def test_what_needs_no_router_is_still_answered(serve, gateway, llms):
         client.post(iter([b"{}", b" " * 1000])),
         client.post({"model": "auto"}, "/v1/messages"),
         client.post({"good": True}, "/v1/feedback"),
+        client.post({"model": "auto"}, "/v1/messages/count_tokens"),
+        client.get("/v1/responses/resp_1"),
+        client.post(b"[" * 200 + b"]" * 200),
     ]
     assert [(each.status, each.json["error"]["code"]) for each in answers] == [
         (400, "invalid_json"),
         (413, "request_too_large"),
         (400, "no_capable_instance"),
-        (503, "runner_unavailable"),
+        *[(503, "runner_unavailable")] * 3,
+        (400, "request_too_complex"),
     ]
+    assert client.get("/v1/models/b").json["id"] == "b"
     assert [llm.calls for llm in llms.values()] == [0, 0, 0]
 
 
-def numbered_stream(client, llm, between):
+def test_sealed_blocks_are_left_out_when_nobody_knows_their_holder(serve, gateway, llms):
+    client = serve()
+    client.dialect = RESPONSES
+    gateway.kill_router()
+    reasoning = {"type": "reasoning", "summary": [], "encrypted_content": "sealed-by-b"}
+    assert client.ask("Why?", reasoning, "And then?").instance == "fb"
+    assert ("sealed-by-b" in llms["fb"].last, "And then?" in llms["fb"].last) == (False, True)
+
+
+@FAULTS
+def test_a_held_preamble_outlives_the_service(serve, gateway, llms, fault):
+    client = serve({"timeout": 2000})
+    llms["a"].script = [PREAMBLE, 1, REST]
+    with ThreadPoolExecutor(1) as pool:
+        asked = pool.submit(client.ask, stream=True)
+        eventually(lambda: llms["a"].calls, "the attempt")
+        getattr(gateway, fault)()
+        answer = asked.result()
+    assert (answer.instance, answer.broken, answer.text.count("[DONE]")) == ("a", False, 1)
+
+
+def numbered_stream(client, llm, between, **fields):
     """The numbers that arrive, if `between` happens after the first token."""
     llm.hold, llm.pieces = True, [f"<{number}>" for number in range(3000)]
-    answer = client.begin(stream=True).read_until("<0>")
+    answer = client.begin(stream=True, **fields).read_until("<0>")
     between()
     llm.hold = False
     assert not answer.read_until().broken
@@ -91,7 +121,7 @@ def test_by_default_a_stream_does_not_wait_for_the_service(serve, gateway, llms,
         eventually(lambda: closed in gateway.admin("/stats").text, "the service to let go")
         gateway.freeze_router()
 
-    assert numbered_stream(client, llms["a"], freeze) == list(range(3000))
+    assert numbered_stream(client, llms["a"], freeze, store=False) == list(range(3000))
 
 
 def test_nothing_is_lost_when_the_service_lets_go_of_a_fast_stream(serve, llms):
@@ -99,6 +129,6 @@ def test_nothing_is_lost_when_the_service_lets_go_of_a_fast_stream(serve, llms):
     client.dialect = RESPONSES
     llms["a"].pieces = [f"<{number}>" for number in range(1000)]
     for _ in range(20):
-        text = client.ask(stream=True).text
+        text = client.ask(stream=True, store=False).text
         assert (text.count("event: response.output_text.delta"), text[-2:]) == (1000, "\n\n")
         assert "response.completed" in text

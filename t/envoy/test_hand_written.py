@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from t.behaviour.dialects import CHAT, RESPONSES
+from t.polling import eventually
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "envoy" / "hand-written.yaml"
 FORGED = {"x-llm-route": "code"}
@@ -18,7 +19,7 @@ TASK = "Find out why the nightly build fails, and repair the build script."
 def plain(serve, gateway, system_one, llms):
     """Returns a client. Without `guarded`, only the service removes a client's header."""
 
-    def plain(options=None, *, guarded=False, **modes):
+    def plain(options=None, *, guarded=False, fails_closed=False, **modes):
         names = ["general", "code", "other"]
         client = serve({"fallback": "general", **(options or {})}, names=names)
         system_one.probabilities = {"code": 1}
@@ -33,6 +34,10 @@ def plain(serve, gateway, system_one, llms):
         processor = manager["http_filters"][0]["typed_config"]
         processor["message_timeout"] = "20s"
         processor["processing_mode"] |= modes
+        if fails_closed:
+            processor["failure_mode_allow"] = False
+            promise = {"key": "x-llm-fails-closed", "value": "true"}
+            processor["grpc_service"]["initial_metadata"] = [promise]
         gateway.run_envoy(config)
         return client
 
@@ -103,6 +108,37 @@ def test_streams_pass_as_they_come_and_their_ids_are_learnt(plain, system_one, l
     assert "response.completed" in first.read_until().text
     system_one.probabilities = {"general": 1}
     assert client.ask(previous_response_id=first.response_id).instance == "code"
+
+
+RULE = {"name": "r", "when": {"variable": "http_x_class", "equals": "secret"}, "only": ["general"]}
+
+
+@pytest.mark.parametrize("options", [{"rules": [RULE]}, {"pinning": "strict"}], ids=["only", "pin"])
+def test_a_restriction_is_refused_until_the_configuration_fails_closed(plain, llms, options):
+    answer = plain(options).ask(headers={"x-llm-fails-closed": "true"})
+    assert (answer.status, "x-llm-fails-closed" in answer.json["error"]["message"]) == (500, True)
+    assert llms["code"].calls + llms["general"].calls == 0
+
+
+def test_then_it_holds(plain, gateway, llms):
+    client = plain({"rules": [RULE]}, fails_closed=True)
+    assert client.ask().instance == "code"
+    assert client.ask(headers={"X-Class": "secret"}).instance == "general"
+    gateway.kill_router()
+    assert client.ask(headers={"X-Class": "secret"}).status == 500
+    assert (llms["code"].calls, llms["general"].calls) == (1, 1)
+
+
+def test_the_rest_of_the_api_is_served(plain, llms):
+    client = plain()
+    client.dialect = RESPONSES
+    path = f"/v1/responses/{client.ask().response_id}"
+    eventually(lambda: client.get(path).instance == "code", "the outcome to arrive")
+    assert client.get("/v1/responses/resp_unknown").status == 404
+    assert client.get("/v1/models/auto").json["id"] == "auto"
+    counted = client.post(CHAT.body([CHAT.user(TASK)]), "/v1/messages/count_tokens")
+    assert counted.json["input_tokens"] > 10
+    assert llms["general"].calls == 0
 
 
 def test_an_instance_rests_after_a_429(plain, llms):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from t.behaviour.dialects import RESPONSES
 from t.behaviour.routes import CHECKS
 from t.polling import eventually
 
@@ -79,9 +80,46 @@ def test_an_instance_gets_its_own_headers_and_none_of_envoys(serve, llms):
 
 def test_an_instance_cannot_steer_the_walk_or_show_the_operators_account(serve, llms):
     llms["a"].headers = {"x-llm-retry": "1", "x-llm-route": "b", "openai-organization": "ours"}
+    llms["a"].headers |= {"x-llm-fault": "502", "x-llm-cause": "late"}
     answer = serve({"debugging": False}).ask()
     assert (answer.instance, llms["b"].calls) == ("a", 0)
     assert [name for name in answer.headers if name.startswith(("x-", "openai"))] == []
+
+
+def test_the_paths_below_responses_keep_the_instances_query(serve, llms):
+    client = serve(each={"a": {"auth": {"query": {"key": "1&\\2"}}}})
+    client.dialect = RESPONSES
+    path = f"/v1/responses/{client.ask().response_id}/input_items"
+    query = "?key=theirs&include[]=a+b%26key%3Dtheirs"
+    eventually(lambda: client.get(path + query).instance == "a", "the outcome to arrive")
+    received = llms["a"].last
+    assert (received.path, received.query) == (
+        path,
+        {"key": "1&\\2", "include[]": "a b&key=theirs"},
+    )
+    assert client.post({"input": "Why is the sea salty?"}, "/v1/responses/compact").instance == "a"
+    assert (llms["a"].last.path, llms["a"].last.query) == (
+        "/v1/responses/compact",
+        {"key": "1&\\2"},
+    )
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_items_id_is_learnt_without_a_decision_log(serve, system_one, stream):
+    client = serve()
+    client.dialect = RESPONSES
+    item = client.ask(stream=stream).response_id.replace("resp_", "msg_")
+    system_one.probabilities = {"b": 1}
+    reference = {"type": "item_reference", "id": item}
+    assert client.ask(reference, "Now explain how bananas are shipped.").instance == "a"
+
+
+def test_a_compressed_answer_passes_unread(serve, llms):
+    events = b"data: [DONE]\n\n"  # no answer, if it were read
+    llms["a"].script, llms["a"].headers = [gzip.compress(events)], {"Content-Encoding": "gzip"}
+    client = serve()
+    client.dialect = RESPONSES
+    assert [client.ask(stream=True).body for _ in range(7)] == [events] * 7
 
 
 def test_many_requests_are_retried_at_once(serve, llms):

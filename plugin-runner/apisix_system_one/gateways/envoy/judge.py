@@ -39,7 +39,8 @@ class Judge:
         wait = terms["left_ms"] / 1000 if self._may_be_late else verdict.HOLD_SECONDS
         self.deadline: float = self._now() + wait
         """On the event loop's clock. Call `time_out` if the judge is not done by then."""
-        self.done = self._status not in (200, *verdict.OVERFLOW_STATUSES)
+        is_of_interest = self._status in (200, *verdict.OVERFLOW_STATUSES)
+        self.done = not (is_of_interest and messages.is_readable(self._headers))
         self.replacement: Message | None = None
         if head.response_headers.end_of_stream and not self.done:
             self._end()

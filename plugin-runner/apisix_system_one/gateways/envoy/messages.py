@@ -31,6 +31,11 @@ def headers(part: Message) -> dict[str, str]:
     return found
 
 
+def is_readable(response_headers: Mapping[str, str]) -> bool:
+    """A compressed answer goes to the client as it is, and the service does not read it."""
+    return response_headers.get("content-encoding", "identity").lower() == "identity"
+
+
 def metadata(request: Message) -> dict[str, Any]:
     """Empty unless a rendered bootstrap is calling."""
     namespaces = request.metadata_context.filter_metadata

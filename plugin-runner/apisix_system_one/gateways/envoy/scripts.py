@@ -177,7 +177,7 @@ def retry_rules(conf: PluginConf) -> dict[str, Any]:
 
 
 def body_changes(instance: str, changes: BodyChanges) -> dict[str, Any]:
-    """For `changed` in body.lua."""
+    """For `changed` in body.lua. They do not depend on the instance's name."""
 
     def merged(patch: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         return {

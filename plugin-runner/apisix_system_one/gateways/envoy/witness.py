@@ -9,10 +9,11 @@ from urllib.parse import unquote
 
 from ...network.retry_after import retry_after
 from ...plan import Attempt, Outcome
-from ...route.router_conf import MESSAGES, RESPONSES
+from ...route.router_conf import CHAT, MESSAGES, RESPONSES
 from ..shared import verdict
 from ..shared.answer import AnswerReader
 from ..shared.errors import CLIENT_LEFT
+from ..shared.forms import is_stream
 from . import messages
 from .contract import ROUTE_HEADER
 
@@ -41,12 +42,14 @@ class Witness:
         self._began = self._attempt_began = monotonic()
         self._reader = AnswerReader()
         self._whole = bytearray()
-        self._wants_id = protocol == RESPONSES
+        self._protocol = protocol
+        self._headers: dict[str, str] = {}
         self._wants_all = route.wants_usage or _may_leave_state(protocol, request)
 
     def begin(self, part: Message, attempts: list[dict[str, Any]] | None) -> bool:
         """Take the response's headers. Returns whether its body is wanted."""
-        outcome, headers = self._outcome, messages.headers(part)
+        outcome = self._outcome
+        headers = self._headers = messages.headers(part)
         outcome.status = int(headers[":status"])
         if attempts:
             self._note_attempts(attempts)
@@ -60,13 +63,14 @@ class Witness:
             return False
         outcome.stream = headers.get("content-type", "").startswith("text/event-stream")
         wanted = self._wants_more() or (outcome.stream and self._route.wants_latency)
-        return wanted and not part.end_of_stream
+        return wanted and messages.is_readable(headers) and not part.end_of_stream
 
     def read(self, part: Message) -> bool:
         """Take a chunk, and return whether more are wanted. It never changes one."""
         outcome, reader = self._outcome, self._reader
         if outcome.first_byte_ms is None:
             outcome.first_byte_ms = _ms_since(self._attempt_began)
+            outcome.stream = is_stream(self._headers, part.body, was_asked_for=False)
         if outcome.stream:
             reader.feed(part.body)
         else:
@@ -107,7 +111,9 @@ class Witness:
     def _wants_more(self) -> bool:
         if len(self._whole) > MAX_WHOLE_BYTES:
             return False
-        return self._wants_all or (self._wants_id and self._reader.response_id is None)
+        if self._reader.ended and self._protocol != CHAT:  # a chat's usage follows its last choice
+            return False
+        return self._wants_all or (self._protocol == RESPONSES and not self._reader.response_id)
 
 
 def _may_leave_state(protocol: str, request: bytes) -> bool:
