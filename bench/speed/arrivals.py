@@ -6,17 +6,15 @@ import asyncio
 import json
 import random
 import time
-from functools import cache
-from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
 
-import yaml
 from yarl import URL
 
 from apisix_system_one.network.http_client import Client
 from apisix_system_one.plan import PICKED_HEADER, REASON_HEADER
 
 from .load import FellBack
+from .routes import library
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -29,16 +27,6 @@ class Answer(NamedTuple):
     instance: str
     ms: float
     """From when the request was due, so that a slow generator flatters nothing."""
-
-
-@cache
-def library() -> list[dict[str, list[str]]]:
-    """The kinds of request that the ranker ships. Here they are only a supply of varied text."""
-    folder = files("apisix_system_one.rankers.embeddings") / "kinds"
-    texts = sorted(
-        each.read_text("utf-8") for each in folder.iterdir() if each.name.endswith(".yaml")
-    )
-    return [kind for text in texts for kind in yaml.safe_load(text).values()]
 
 
 def long_prompt(dice: random.Random) -> str:

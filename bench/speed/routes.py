@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import json
 import random
+from functools import cache
+from importlib.resources import files
 from typing import Any
 
-from .arrivals import library
+import yaml
+
 from .mocks import EXAMPLES_EACH, NAMES
 
 FALLBACK = NAMES[-1]
@@ -108,6 +111,16 @@ def local_block(mocks: str, descriptions: dict[str, str], **options: Any) -> dic
         "system_one_opts": ours | options,
         "instances": [{"name": n, "description": text} | stock for n, text in descriptions.items()],
     }
+
+
+@cache
+def library() -> list[dict[str, list[str]]]:
+    """The kinds of request that the ranker ships. Here they are only a supply of varied text."""
+    folder = files("apisix_system_one.rankers.embeddings") / "kinds"
+    texts = sorted(
+        each.read_text("utf-8") for each in folder.iterdir() if each.name.endswith(".yaml")
+    )
+    return [kind for text in texts for kind in yaml.safe_load(text).values()]
 
 
 def descriptions(seed: object) -> dict[str, str]:

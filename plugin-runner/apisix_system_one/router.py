@@ -149,7 +149,7 @@ class Router:
         plan, at, history = decision.plan, decision.situation, self._decider.history
         scope = self._decider.scope(request.consumer)
         self._add_headers(plan)
-        history.remember(decision, scope)
+        history.remember(decision, scope, request.protocol)
         if at is not None:
             made = 0.0
             if self._health.has_failures:

@@ -8,7 +8,7 @@ import pytest
 from apisix_system_one.plan import Outcome, Request
 from apisix_system_one.route.router_conf import MESSAGES, RESPONSES
 from apisix_system_one.router import Router
-from t.core.build import chat, conf, routing
+from t.core.build import chat, conf, routing, user
 
 pytestmark = pytest.mark.anyio
 
@@ -98,3 +98,21 @@ async def test_spend_prices_the_providers_cache(route):
         used = {"input_tokens": 3_000_000, "cached_tokens": 10**6, "cache_write_tokens": 10**6}
         router.report(Outcome("", "a", 200, output_tokens=10**6, **used))
         assert b'spend_total{llm_instance="a",route="chat"} 22.3' in services.metrics.render()
+
+
+async def test_blocks_that_a_client_puts_back_after_a_move_are_known_as_foreign(route, system_one):
+    def said(*blocks):
+        return {"role": "assistant", "content": [*blocks, {"type": "text", "text": "Done."}]}
+
+    def thought(seal):
+        return {"type": "thinking", "thinking": "Hmm.", "signature": seal}
+
+    second = user("Explain how taxes on a second house are worked out in Norway.")
+    result = user([{"type": "tool_result", "tool_use_id": "call_1", "content": "ok"}])
+    async with routing(route()) as (router, _):
+        await router.plan(chat(ASK, protocol=MESSAGES))
+        system_one.probabilities = {"b": 1}
+        await router.plan(chat(ASK, said(), second, protocol=MESSAGES))
+        turns = ASK, said(thought("by-a")), second, said(thought("by-b")), result
+        plan = await router.plan(chat(*turns, protocol=MESSAGES))
+    assert (plan.holders, plan.foreign) == (("b",), "by-a")

@@ -5,10 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..plan import Reason
+from ..route.router_conf import MESSAGES
 from .step import Lead, Situation, Step
 
 if TYPE_CHECKING:
+    from ..conversation import Conversation
     from ..plan import Plan
+
+_EARLIER_TURNS = "?"  # in place of a seal that no request has shown yet
 
 
 class State(Step):
@@ -38,11 +42,20 @@ class State(Step):
         return Lead(reason, [holder, *others], spill=True, must_stay=conversation.is_bound)
 
 
+def foreign_after_a_move(conversation: Conversation, protocol: str) -> str:
+    """What `Pick.foreign` becomes when another instance than the holder answers."""
+    # Claude Code can begin a turn without the earlier turns' blocks, and put them back later.
+    may_return = protocol == MESSAGES and conversation.earlier_turn
+    return conversation.seal or (_EARLIER_TURNS if may_return else "")
+
+
 def name_holders(plan: Plan, at: Situation) -> None:
     """Tell the gateway which instances have served the conversation, and can read its blocks."""
     if held := at.past.latest:
         planned = plan.instances + plan.reserves
         holders = dict.fromkeys((held.instances[0], *held.others))
         plan.holders = tuple(name for name in holders if name in planned)
-        plan.foreign = held.foreign if at.conversation.seal else ""
+        plan.foreign = held.foreign
+        if held.foreign == _EARLIER_TURNS and at.conversation.seal:
+            plan.foreign = at.conversation.earlier_seal
     plan.is_sealed = bool(at.conversation.seal) and len(at.candidates) + len(at.dropped) > 1

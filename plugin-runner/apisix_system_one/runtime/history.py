@@ -9,6 +9,7 @@ from ..decision import NO_NOTES, Notes
 from ..plan import MAX_STATE_IDS
 from ..policy.affinity import has_affinity
 from ..policy.past import NO_PAST, Past, Pick
+from ..policy.state import foreign_after_a_move
 from ..route.router_conf import CHAT, RESPONSES
 from .memory import memory_key
 
@@ -73,7 +74,7 @@ class History:
                 past.cleared = frozenset.intersection(*known) if known else frozenset()
         return past
 
-    def remember(self, decision: Decision, scope: str) -> None:
+    def remember(self, decision: Decision, scope: str, protocol: str) -> None:
         """Write the plan down at once: the turn's next request may come before the outcome."""
         plan, talk, memory = decision.plan, decision.conversation, self._memory
         if matched := decision.verdict.matched:
@@ -81,7 +82,7 @@ class History:
         if not plan.instances:
             return
         first = plan.instances[0]
-        foreign = plan.foreign if first in plan.holders else talk.seal
+        foreign = plan.foreign if first in plan.holders else foreign_after_a_move(talk, protocol)
         pick = Pick(plan.instances, plan.spill, decision.variant, foreign)
         if decision.session_key:
             memory.put(decision.session_key, pick, scope)
@@ -101,9 +102,9 @@ class History:
             protocol == RESPONSES,
             decision.session_key,
             (*(response_key(scope, id) for id in talk.state_ids[:1] if talk.is_bound),),
-            plan.holders if talk.seal else (),
+            plan.holders,
             plan.foreign,
-            talk.seal,
+            foreign_after_a_move(talk, protocol),
             verdict.matched if holds_state else (),
             verdict.cleared if holds_state else (),
             made,
