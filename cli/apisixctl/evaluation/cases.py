@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
 from apisix_system_one.route.base import did_you_mean
@@ -20,7 +21,10 @@ if TYPE_CHECKING:
 MAX_CASES = 100_000
 
 _FAULTS_SHOWN = 10
-_SCORE_COLUMN = re.compile(r"scores?[.:_ ]\s*(.+)")
+_COLUMNS = {
+    "scores": re.compile(r"scores?[.:_ ]\s*(.+)"),
+    "output_tokens": re.compile(r"output[_ ]tokens[.:_ ]\s*(.+)"),
+}
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")  # 1,234 may be a thousand and more
 
 
@@ -30,6 +34,15 @@ class Case:
     prompt: str
     expected: str | None = None
     scores: Mapping[str, float] | None = None
+    """An instance whose call failed is missing, here and in `output_tokens`."""
+    output_tokens: Mapping[str, float] | None = None
+    private: bool = False
+    """A private rule matched it when it was graded."""
+
+
+def likeness(prompt: str) -> bytes:
+    """The same for prompts that differ only in case or spacing. It also gives a fixed shuffle."""
+    return blake2b(" ".join(prompt.casefold().split()).encode(), digest_size=16).digest()
 
 
 class _Fault(Exception):
@@ -84,32 +97,42 @@ def _case(line: int, row: Row, names: _Names) -> Case:
     prompt, expected = row.get("prompt"), row.get("expected")
     if not isinstance(prompt, str) or not prompt.strip():
         raise _Fault("prompt is missing or empty" if _is_blank(prompt) else "prompt must be text")
-    scores = _scores(row, names)
-    if _is_blank(expected) and not scores:
+    scores = _by_instance(row, "scores", names)
+    if _is_blank(expected) and scores is None:
         raise _Fault("expected is missing or empty; give an instance's name, or scores")
     label = None if _is_blank(expected) else names.get("expected", str(expected))
-    return Case(line, unicodedata.normalize("NFC", prompt).strip(), label, scores or None)
+    tokens = _by_instance(row, "output_tokens", names) if scores else None
+    if tokens and min(tokens.values()) < 0:
+        raise _Fault("output_tokens cannot be negative")
+    prompt = unicodedata.normalize("NFC", prompt).strip()
+    return Case(line, prompt, label, scores, tokens, private=row.get("private") is True)
 
 
-def _scores(row: Row, names: _Names) -> dict[str, float]:
-    """From an object `scores`, or from columns such as `score:NAME`."""
-    given = row.get("scores")
-    if _is_blank(given):
-        columns = ((_SCORE_COLUMN.fullmatch(key), value) for key, value in row.items())
-        given = {column[1]: value for column, value in columns if column and names.find(column[1])}
+def _by_instance(row: Row, field: str, names: _Names) -> dict[str, float] | None:
+    """From an object such as `scores`, or from columns such as `score:NAME`."""
+    given = row.get(field)
     if not isinstance(given, dict):
-        raise _Fault("scores must be an object; in CSV, give each instance a column score:NAME")
-    return {names.get("scores", name): _number(name, value) for name, value in given.items()}
+        if field == "scores" and not _is_blank(given):
+            raise _Fault("scores must be an object; in CSV, give each instance a column score:NAME")
+        columns = ((_COLUMNS[field].fullmatch(key), value) for key, value in row.items())
+        given = {column[1]: value for column, value in columns if column and names.find(column[1])}
+        if not given:
+            return None
+    return {
+        names.get(field, name): _number(field, name, value)
+        for name, value in given.items()
+        if not _is_blank(value)
+    }
 
 
-def _number(name: str, value: Any) -> float:
+def _number(field: str, name: str, value: Any) -> float:
     text = str(value).strip()
     try:
         number = float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
     except ValueError:
         number = math.nan
     if not abs(number) < 1e12:
-        raise _Fault(f"the score of {name} is {text[:40]!r}; write a plain number, such as 0.5")
+        raise _Fault(f"{field}: {name} has {text[:40]!r}; write a plain number, such as 0.5")
     return number
 
 
@@ -120,5 +143,5 @@ def _is_blank(value: Any) -> bool:
 def _check_like(case: Case, first: Case) -> None:
     if (case.expected is None) != (first.expected is None):
         raise _Fault(f"give expected in all cases or in none; line {first.line} differs")
-    if set(case.scores or ()) != set(first.scores or ()):
-        raise _Fault(f"scores must name the same instances as on line {first.line}")
+    if (case.scores is None) != (first.scores is None):
+        raise _Fault(f"give scores in all cases or in none; line {first.line} differs")

@@ -93,8 +93,10 @@ def _table_rows(path: Path, text: str) -> Iterator[tuple[int, Row]]:
 
 
 def _find_header(path: Path, lines: Iterable[str]) -> tuple[int, str, list[str]]:
-    """The first line with a `prompt` column and another one. It also shows the delimiter."""
+    """The first line with a `prompt` column. It also shows the delimiter."""
     for number, line in enumerate(islice(lines, _HEADER_WITHIN), 1):
+        if line.strip().strip('"').lower() == "prompt":
+            return number, "\0", ["prompt"]  # with one column, nothing delimits
         for delimiter in _DELIMITERS:
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             names = [cell.strip().lower() for cell in cells]

@@ -51,10 +51,11 @@ class Quality(Step):
         self._means = {self.option_of[each.name]: each.score for each in graded}
         typical = [
             charge(price, round(learned.input_tokens), round(each.output_tokens))
-            for each in graded
+            for each in sorted(graded, key=lambda each: -each.score)
             if (price := prices[each.name])
         ]
-        self._dearest = max(typical, default=0) or 1
+        # Costs count in units of the best instance's, so a change of currency changes nothing.
+        self._unit = typical[0] or max(typical) or 1
         self._keeps = {t: self.options.share_to_keep(t) for t in (None, *self.options.tiers)}
         self._weights = {tier: learned.cost_weight(keep) for tier, keep in self._keeps.items()}
 
@@ -68,7 +69,7 @@ class Quality(Step):
             worth = {name: self._means[self.option_of[name]] for name in expected}
             how = "is more than the grades can assure, so the order is by mean score"
         else:
-            worth = {n: e.score - weight * e.cost / self._dearest for n, e in expected.items()}
+            worth = {n: e.score - weight * e.cost / self._unit for n, e in expected.items()}
             how = "orders by expected score less the price of cost"
         ungraded = [name for name in at.candidates if name not in worth]
         draft.listed = [*sorted(worth, key=worth.__getitem__, reverse=True), *ungraded]

@@ -30,7 +30,7 @@ class TradeOff(Model):
     keep: Probability
     """A share of the best instance's quality."""
     cost_weight: Amount
-    """The score to give up to save the price of a typical request to the dearest instance."""
+    """The score to give up to save the price of a typical request to the best instance."""
 
 
 class Learned(Model):
