@@ -13,7 +13,13 @@ from .console import Failure
 _SECTIONS = {
     "Start": {"demo": "demo", "init": "init", "import": "migrate", "serve": "serve"},
     "Route files": {"validate": "render", "render": "render", "schema": "render"},
-    "Policy": {"explain": "explain", "eval": "evaluate", "tune": "tune", "report": "report"},
+    "Policy": {
+        "explain": "explain",
+        "eval": "evaluate",
+        "grade": "grade",
+        "tune": "tune",
+        "report": "report",
+    },
     "Admin API": {"apply": "apply", "diff": "apply", "get": "objects", "delete": "objects"},
     "APISIX": {"overlay": "overlay", "up": "stack", "down": "stack", "doctor": "doctor"},
 }
