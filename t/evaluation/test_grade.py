@@ -7,6 +7,7 @@ import time
 from contextlib import ExitStack, closing
 
 import pytest
+from aiohttp import web
 
 from apisixctl.grading import respondent
 from apisixctl.grading.journal import Journal
@@ -347,3 +348,26 @@ def test_what_it_refuses(grade, panel, rows, flags, message):
     grade(rows, *flags, code=2)
     assert message in grade.last.stderr
     assert not any(calls(panel).values())
+
+
+def test_an_answer_that_was_cut_is_bought_again_only_with_a_larger_allowance(grade, panel):
+    async def cut(request, received):
+        choice = {"message": {"content": "It began"}, "finish_reason": "length"}
+        return web.json_response({"choices": [choice]})
+
+    panel["small"].answer = cut
+    for allowance in (50, 50, 100):
+        (row,) = grade(["Why?"], "--max-tokens", allowance)
+    assert (panel["small"].calls, panel["code"].calls) == (2, 1)
+    assert 0 < row["output_tokens"]["small"] < 10  # estimated, since it gave no count
+    assert "cut short and scored as they were: 1" in grade.last.stdout
+
+
+def test_only_the_keys_of_the_called_instances_are_needed(grade, write_route, panel, monkeypatch):
+    keys = {name: {"auth": {"header": {"api-key": f"$ENV://KEY_{name}"}}} for name in PRICES}
+    write_route(keys, auth={"header": {"Authorization": "$ENV://KEY_ranker"}})
+    monkeypatch.setenv("KEY_code", "opensesame")
+    grade(["Why?"], code=2)
+    assert "KEY_small is not set" in grade.last.stderr
+    grade(["Why?"], "--instance", "code")
+    assert panel["code"].last.headers["api-key"] == "opensesame"

@@ -97,7 +97,9 @@ def _from_row(path: Path, line: int, row: dict[str, Any]) -> Prompt:
     text = row.get("prompt")
     if not isinstance(text, str) or not text.strip():
         raise Failure(f"{path}:{line}: prompt must be text, and not empty")
-    given = next((row[name] for name in _REFERENCE_FIELDS if row.get(name) not in (None, "")), [])
+    given: Any = next(
+        (row[name] for name in _REFERENCE_FIELDS if row.get(name) not in (None, "")), []
+    )
     given = given if isinstance(given, list) else [given]
     if not all(isinstance(each, str | int | float) for each in given):
         raise Failure(f"{path}:{line}: reference must be text, a number, or a list of those")

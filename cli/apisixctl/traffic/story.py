@@ -74,7 +74,7 @@ class Story:
         rows = [("Request", self.id), *asked]
         rows += (("Shadow", _shadow(shadow)) for shadow in self.shadows)
         if self.outcome:
-            rows += _outcome(self.outcome, self.decision and self.decision.fallback)
+            rows += _outcome(self.outcome, self.decision.fallback if self.decision else None)
         elif self.decision and not self.decision.plan:
             rows.append(("Outcome", "refused, so no instance was called"))
         else:
