@@ -160,6 +160,13 @@ def test_a_failed_call_is_missing_and_the_next_run_makes_up_for_it(grade, panel,
     assert [len(each["answers"]) for each in panel["large"].ballots] == [2, 1]
 
 
+def test_eval_reads_a_result_with_missing_scores(grade, panel, ctl_json):
+    panel["small"].reply = lambda prompt: 400 if prompt.endswith("0") else "right"
+    assert [len(row["scores"]) for row in grade(numbered(4))] == [2, 3, 3, 3]
+    alone = ctl_json("eval", "route.yaml", "out.jsonl")["quality"]["alone"]
+    assert {each["instance"]: each["quality"] for each in alone}["small"] == 1
+
+
 def test_it_gives_up_on_a_dead_instance_and_stops_for_a_useless_judge(grade, panel):
     panel["small"].reply = lambda prompt: 401
     assert len(grade(numbered(20), "--concurrency", 1)) == 20
