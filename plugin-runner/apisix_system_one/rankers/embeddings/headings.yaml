@@ -1,0 +1,100 @@
+# Model-written headings that cover several kinds of request, each with the ways to word it.
+# A description that resembles one of a heading's wordings claims all of the heading's kinds.
+- wordings: "code, coding, programming, programming questions, software development, software engineering, developer, coder, source code, program code, coding model, coding assistant, programming languages, dev tasks, for engineers who write software, writing and debugging code, anything to do with code, computer programming, pair programmer, Programmierung, Softwareentwicklung, Quellcode, Fragen zum Programmieren, programmation, développement logiciel, programación, desarrollo de software, programação, программирование, 编程, プログラミング"
+  kinds: [write-code, debug-code, error-log, review-code, explain-code, programming-concepts, algorithms, web-frontend, backend-apis, mobile-apps, game-development, sql, regular-expressions, software-testing, software-architecture, embedded-systems, version-control, blockchain, shell, data-analysis, data-engineering]
+- wordings: "Python, JavaScript, TypeScript, Java, C++, C#, Rust, Golang, PHP, Ruby, Python programming"
+  kinds: [write-code, debug-code, error-log, review-code, explain-code, programming-concepts, algorithms, web-frontend, backend-apis, software-testing, regular-expressions]
+- wordings: "writing code, code generation, new code from a specification, implementing features, building apps and scripts, writes functions and programs, Code schreiben"
+  kinds: [write-code, algorithms, web-frontend, backend-apis, mobile-apps, game-development, regular-expressions, software-testing]
+- wordings: "debugging, bugs, bug fixing, fixing broken code, errors and exceptions, why code fails, troubleshooting code, Fehlersuche im Code, débogage, depuración"
+  kinds: [debug-code, error-log]
+- wordings: "code review, understanding existing code, explaining and reviewing code, reading code"
+  kinds: [review-code, explain-code]
+- wordings: "DevOps, infrastructure, sysadmin, system administration, servers, site reliability, platform engineering, IT operations, ops, deployment, Linux, command line and servers, Systemadministration, Serverbetrieb, administration système, administración de sistemas"
+  kinds: [shell, devops, cloud, networking, version-control]
+- wordings: "IT support, IT help desk, tech support, computer problems, devices and software trouble, hardware, laptops and phones, service desk, IT-Support, Computerprobleme, assistance informatique, soporte técnico"
+  kinds: [it-helpdesk, gadgets, office-software, account-access, networking, product-fault]
+- wordings: "technology, technical topics, computing, computers, IT, information technology, tech, Informatik, Technik, informatique, informática"
+  kinds: [write-code, debug-code, error-log, review-code, explain-code, programming-concepts, algorithms, web-frontend, backend-apis, mobile-apps, sql, regular-expressions, software-testing, software-architecture, embedded-systems, version-control, shell, devops, cloud, networking, cybersecurity, machine-learning, ai-concepts, data-engineering, it-helpdesk, gadgets]
+- wordings: "AI, machine learning, ML, artificial intelligence, deep learning, neural networks, how AI works, künstliche Intelligenz, intelligence artificielle, inteligencia artificial"
+  kinds: [machine-learning, ai-concepts]
+- wordings: "data, data science, analytics, data analyst, working with data, data team, Datenanalyse, analyse de données, análisis de datos"
+  kinds: [data-analysis, data-engineering, sql, spreadsheets, statistics, machine-learning]
+- wordings: "math, maths, mathematics, math problems, calculations, numbers, equations, mathematical reasoning, quantitative problems, math tutor, mathematician, competition mathematics, Mathematik, Rechnen, mathématiques, calculs, matemáticas, matemática, математика, 数学"
+  kinds: [arithmetic, word-problems, algebra-calculus, geometry, proofs, probability, statistics]
+- wordings: "reasoning, logic, step-by-step thinking, hard problems, complex multi-step reasoning, problem solving, deep thinking, reasoning model, logisches Denken, raisonnement, razonamiento"
+  kinds: [logic-puzzles, word-problems, proofs, algebra-calculus, geometry, probability]
+- wordings: "science, natural science, scientific questions, science tutor, scientist, how nature works, Naturwissenschaften, Wissenschaft, sciences, ciencias, ciência, наука, 科学"
+  kinds: [physics, chemistry, biology, genetics, astronomy, earth-climate, animals-nature, materials-science]
+- wordings: "biology, life science, Biologie, biología"
+  kinds: [biology, genetics, animals-nature]
+- wordings: "medicine, medical, medical questions, medical knowledge, clinical, doctor, physicians, patients, healthcare, illness, diseases and treatments, diagnosis, medical conditions, Medizin, medizinische Fragen, Krankheiten, médecine, medicina, медицина, 医学"
+  kinds: [symptoms, medication, clinical-medicine]
+- wordings: "health, health questions, health advice, Gesundheit, santé, salud, saúde, здоровье, 健康"
+  kinds: [symptoms, medication, clinical-medicine, nutrition, fitness, emotional-support]
+- wordings: "wellness, healthy living, diet and exercise, fitness and nutrition, personal trainer, Sport und Ernährung"
+  kinds: [fitness, nutrition]
+- wordings: "law, legal, legal questions, lawyer, legal counsel, attorney, legal matters, rights, laws and regulations, litigation, Recht, Rechtsfragen, juristische Fragen, droit, questions juridiques, derecho, consultas legales, direito, право, 法律"
+  kinds: [legal-advice, contracts, legal-doctrine, intellectual-property, privacy-compliance]
+- wordings: "finance, money, financial questions, financial adviser, personal finances, wealth, money management, banking and investing, Finanzen, Geld, Geldanlage und Steuern, finances, argent, finanzas, dinero, finanças, финансы, 金融"
+  kinds: [tax, personal-finance, investing, accounting, insurance, economics]
+- wordings: "business, business questions, entrepreneurship, running a company, commerce, business consultant, Wirtschaft und Unternehmen, entreprise, negocios"
+  kinds: [business-strategy, marketing, sales, management, project-management, supply-chain, accounting]
+- wordings: "marketing, advertising, ads, copywriting, brand, campaigns, promotion, marketing team, growth, Werbung, Werbetexte, publicité, publicidad"
+  kinds: [marketing, advertising-copy, social-media]
+- wordings: "HR, human resources, people team, jobs, employment, career, workplace matters, Personalabteilung, Beruf und Karriere, ressources humaines, recursos humanos"
+  kinds: [hr-policy, recruiting, careers, management]
+- wordings: "writing, writer, drafting text, composing prose, writing help, text generation, content writing, wordsmith, Schreiben, Texte verfassen, rédaction, redacción, escrita, 写作"
+  kinds: [email, business-documents, articles, speeches, advertising-copy, social-media, stories, poems, song-lyrics, scripts, academic-writing, rewrite, proofread, critique-writing]
+- wordings: "creative writing, creative, creativity, imaginative writing, storytelling, storyteller, fiction and poetry, author, kreatives Schreiben, Geschichten und Gedichte, écriture créative, escritura creativa"
+  kinds: [stories, poems, song-lyrics, scripts, role-play, world-building, jokes]
+- wordings: "stories, fiction, narratives, tales, novelist, characters and plots, Geschichten, histoires, cuentos"
+  kinds: [stories, scripts, world-building, role-play]
+- wordings: "poetry, poems, verse, poet, rhymes, Gedichte, poésie, poesía"
+  kinds: [poems, song-lyrics]
+- wordings: "business writing, emails, correspondence, letters, workplace communication, professional messages, E-Mails und Briefe, courriers, correos"
+  kinds: [email, business-documents]
+- wordings: "editing, editor, proofreading, improving a draft, polishing text, rewriting, grammar and style, copy editing, Korrektur, Lektorat, Texte überarbeiten, relecture, corrección de textos"
+  kinds: [proofread, rewrite, critique-writing]
+- wordings: "documents, working on supplied text, pasted text, long documents, document analysis, reading a text that the user provides, Dokumente, documentos"
+  kinds: [summarise, extract, answer-from-text, classify, convert-format, proofread, rewrite]
+- wordings: "extraction, information extraction, structured data from text, tagging and labelling, parsing text into fields"
+  kinds: [extract, classify, convert-format, answer-from-text]
+- wordings: "languages, foreign languages, linguistics, language tutor, Sprachen, langues, idiomas"
+  kinds: [translate, word-meaning, language-learning]
+- wordings: "translation, translator, machine translation, translating between languages, localisation, Übersetzung, traduction, traducción, tradução, перевод, 翻译"
+  kinds: [translate]
+- wordings: "grammar, vocabulary, words and idioms, usage, Grammatik, grammaire, gramática"
+  kinds: [word-meaning, language-learning]
+- wordings: "humanities, liberal arts, history and philosophy, Geisteswissenschaften, sciences humaines, humanidades"
+  kinds: [history, philosophy, religion, politics, society, literature]
+- wordings: "general knowledge, facts, trivia, factual questions, quick facts, encyclopedia, look-ups, world knowledge, Allgemeinwissen, Wissensfragen, culture générale, cultura general"
+  kinds: [people-trivia, geography, how-things-work, history, animals-nature]
+- wordings: "entertainment, pop culture, movies and music, media, Unterhaltung, divertissement, entretenimiento"
+  kinds: [film-tv, music, games, literature]
+- wordings: "food, cooking, recipes, kitchen, chef, meals, Kochen, Essen und Trinken, cuisine, cocina"
+  kinds: [cooking, drinks-dining]
+- wordings: "travel, trips, holidays, tourism, travel agent, flights and hotels, Reisen, voyages, viajes"
+  kinds: [travel, bookings, directions]
+- wordings: "home, household, house and garden, DIY, home improvement, Haushalt, Heimwerken, maison, hogar"
+  kinds: [home-repair, gardening]
+- wordings: "advice, personal advice, life advice, personal problems, coaching, counselling, feelings and relationships, Lebensberatung, conseils personnels, consejos personales"
+  kinds: [relationships, self-improvement, emotional-support, parenting]
+- wordings: "everyday life, daily life, lifestyle, practical tips, leisure, Alltag, vie quotidienne, vida cotidiana"
+  kinds: [cooking, drinks-dining, travel, home-repair, gardening, cars, shopping, relationships, parenting, hobbies, self-improvement, fashion-beauty, event-planning, pets, fitness]
+- wordings: "chat, conversation, casual chat, chit-chat, small talk, greetings, friendly banter, companion, Plaudern, Smalltalk, bavardage, charla"
+  kinds: [greeting, thanks, small-talk, about-the-assistant]
+- wordings: "customer support, customer service, customer enquiries, support tickets, Kundendienst, Kundenservice, service client, atención al cliente"
+  kinds: [billing, returns-refunds, orders-delivery, account-access, product-how-to, product-fault, plans-pricing, complaints]
+- wordings: "billing, payments, invoices, subscriptions, charges, Rechnungen, Abrechnung, facturation, facturación"
+  kinds: [billing, plans-pricing, returns-refunds]
+- wordings: "research, academic work, scholarly questions, researchers, Forschung, recherche, investigación"
+  kinds: [research-methods, literature-search, academic-writing, grant-proposals]
+- wordings: "education, school, learning and teaching, Bildung, Schule, éducation, educación"
+  kinds: [teaching, studying, student-services]
+# This is no kind of the library: it stands for every prompt that is not in English.
+- wordings: "not English, non-English requests, prompts in a language other than English, messages written in other languages, any request that is not in English, multilingual model for non-English users, users who write in a foreign language"
+  kinds: [not-english]
+# Words that say nothing of the requests. They keep such words from claiming the nearest kind.
+- wordings: "everything else, anything else, all other requests, any other topic, other, others, misc, miscellaneous, general, general purpose, general questions, default, fallback, catch-all, the rest, whatever no other model covers, all-rounder, versatile assistant, questions, requests, tasks, help, answers, topics, problems, assistant, model, language model, our model, open model, expert, specialist, tutor, team, desk, agent, bot, state-of-the-art, best-in-class, flagship, powerful, high quality, accurate, reliable, trusted, fast, cheap, low latency, small, large, lightweight, premium, expensive, fine-tuned, 70B parameters, self-hosted, on-premises, GPU server, primary, backup, use this for, the user, whatever its subject, and the like, and more, explaining, reviewing, analysis, planning, training, performance, GPT, Claude, Llama, Mistral, Qwen, Gemma, DeepSeek, alles andere, Sonstiges, allgemeine Fragen, tout le reste, questions générales, todo lo demás, preguntas generales"
+  kinds: []
