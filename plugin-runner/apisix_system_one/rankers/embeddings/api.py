@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from ...plan import Reason
 from ..base import RankerError
 from ..http import JsonEndpoint
-from .encoder import Array, unit
+from .encoder import Array, unit, views
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -37,7 +37,7 @@ _CACHE_BYTES = 16 * 1024 * 1024
 
 
 class ApiEncoder:
-    def __init__(self, conf: Embeddings, client: Client, ssl_verify: bool) -> None:
+    def __init__(self, conf: Embeddings, client: Client, ssl_verify: bool, keeps_prompts: bool = True) -> None:
         url = conf.endpoint or OPENAI_URL
         self.model = conf.model or conf.provider
         self._fields = {"model": conf.model} if conf.model else {}
@@ -54,12 +54,16 @@ class ApiEncoder:
         self._width: int | None = None
         self._so_far: dict[str, Array] = {}
         """Prototypes of an attempt that failed, so that the next goes on from there."""
+        self._keeps_prompts = keeps_prompts
         self._prompts: LRUCache[bytes, Array] = LRUCache(
             _CACHE_BYTES, getsizeof=lambda vector: vector.nbytes + 256
         )
 
     async def encode_prototypes(self, texts: Sequence[str]) -> Array:
-        while missing := [text for text in dict.fromkeys(texts) if text not in self._so_far]:
+        seen_as = [views(text) for text in texts]
+        wanted = dict.fromkeys(view for each in seen_as for view in each)
+        found = {text: self._so_far[text] for text in wanted if text in self._so_far}
+        while missing := [text for text in wanted if text not in found]:
             for batch in _batches(missing, self._batch_texts):
                 try:
                     vectors, _ = await self._call(batch, max(self._seconds or 0, _BATCH_SECONDS))
@@ -68,17 +72,21 @@ class ApiEncoder:
                         raise
                     self._batch_texts = len(batch) // 2  # other servers have lower limits
                     break
-                self._so_far.update(zip(batch, vectors, strict=True))
-        found, self._so_far = self._so_far, {}
-        return np.stack([found[text] for text in texts])
+                for kept in (found, self._so_far):
+                    kept.update(zip(batch, vectors, strict=True))
+        for text in wanted:
+            self._so_far.pop(text, None)
+        return np.stack([unit(np.sum([found[view] for view in each], axis=0)) for each in seen_as])
 
     async def encode_prompt(self, text: str) -> tuple[Array, int]:
         key = blake2b(text.encode(), digest_size=16).digest()
         if (known := self._prompts.get(key)) is not None:
             return known, 0
-        vectors, tokens = await self._call([text], self._seconds)
-        self._prompts[key] = vectors[0]
-        return vectors[0], tokens
+        vectors, tokens = await self._call(views(text)[: self._batch_texts], self._seconds)
+        vector = unit(vectors.sum(axis=0))
+        if self._keeps_prompts:
+            self._prompts[key] = vector
+        return vector, tokens
 
     async def _call(self, texts: Sequence[str], seconds: float | None) -> tuple[Array, int]:
         body = orjson.dumps({**self._fields, "input": [_within_limit(text) for text in texts]})

@@ -1,26 +1,34 @@
-"""From the prototypes' vectors to a probability for each option. No I/O.
+"""From a prompt and its vector to a probability for each option.
 
-Two ridge regressions over embeddings and character n-grams vote. The first knows descriptions
-only, so it treats all options alike. The second knows the examples too. The more examples an
-option has, the less the first counts for it; so an option without any keeps its prompts.
+Three voices add their log-odds. The library says which kind of request the prompt is, and the
+options' claims say whose that kind is. A ridge regression on the descriptions tells apart options
+that claim the same kinds, and covers subjects that the library lacks. A second regression knows
+the examples too. The more examples there are, the less the first two count.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from . import ngrams
-from .forms import FORMS
+from .claims import Claims
+from .encoder import softmax
 from .prototypes import BACKGROUND
 from .ridge import fit_ridge
+from .wording import load_wording
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
 
     from .encoder import Array
     from .prototypes import Prototype, Prototypes
+    from .space import Space
+    from .wording import Reading
+
+__all__ = ["Classifier", "Verdict", "softmax"]
 
 # The scales turn scores into calibrated log-odds. bench/ranker_quality.py measures the result.
 _DESCRIPTION_SCALE = 19.0
@@ -29,84 +37,117 @@ _EXAMPLE_DECAY = 0.11  # scores grow with the number of examples, a little faste
 _HALF_TRUST = 1.5  # the number of examples at which the two regressions count about the same
 _OWN_TRUST = 0.8  # how far an option goes by its own number of examples, not the route's mean
 
+# With the library, the regressions keep these shares of their say.
+_DESCRIPTION_SHARE = 0.47
+_EXAMPLE_SHARE = 0.6
+_LIBRARY_SCALE = 1.4
+_CROWDING = 0.15  # more options draw finer lines, and the library is less sure of those
+_LIBRARY_HALF_LIFE = 10.0  # the number of examples an option at which the library counts half
 
-class _Features:
-    """A text as one row: its embedding, then its n-grams."""
+_MOST_NGRAMS = 16_384  # a regression keeps those that most of its texts have
+_MOST_CELLS = 40_000_000  # and fewer, if it has thousands of texts
 
-    def __init__(self, prototypes: Prototypes, vectors: Array) -> None:
-        self._vectors = dict(zip(prototypes.texts, vectors, strict=True))
-        self._counts = {text: ngrams.count(text) for text in prototypes.texts}
-        self.width = vectors.shape[1]
-        # Some models crowd all texts into a narrow cone. This gives every model the same spread.
-        spread = float(np.sqrt(self.embeddings(BACKGROUND).var(axis=0).sum()))
-        self.stretch = 1 / max(spread, 1e-3)
 
-    def embeddings(self, texts: Sequence[str]) -> Array:
-        return np.stack([self._vectors[text] for text in texts])
-
-    def rarity(self, texts: Sequence[str]) -> ngrams.Rarity:
-        return ngrams.Rarity([self._counts[text] for text in (*texts, *BACKGROUND)])
-
-    def rows(self, texts: Sequence[str], rarity: ngrams.Rarity, ngram_scale: float) -> Array:
-        rows = np.zeros((len(texts), self.width + ngrams.BUCKETS), dtype=np.float32)
-        for row, text in zip(rows, texts, strict=True):
-            row[: self.width] = self._vectors[text] * self.stretch
-            buckets, values = rarity.weigh(self._counts[text])
-            row[self.width + buckets] = values * ngram_scale
-        return rows
+class Verdict(NamedTuple):
+    log_odds: Array
+    says_little: bool
 
 
 class _Regression:
+    """Over a text's embedding and its n-grams."""
+
     def __init__(
         self,
-        features: _Features,
         prototypes: Sequence[Prototype],
+        vectors: Mapping[str, Array],
+        readings: Mapping[str, Reading],
         *,
         ngram_scale: float,
         penalty: float,
     ) -> None:
-        texts = [each.text for each in prototypes]
         options = np.array([each.option for each in prototypes])
         weights = np.array([each.weight for each in prototypes], dtype=np.float64)
         totals = np.bincount(options, weights)
         weights *= np.sqrt(totals.mean() / totals)[options]  # halfway to equal say for each option
-        self._rarity = features.rarity(texts)
-        rows = features.rows(texts, self._rarity, ngram_scale)
+
+        background = np.stack([vectors[text] for text in BACKGROUND])
+        width = background.shape[1]
+        # Some models crowd all texts into a narrow cone. This gives every model the same spread.
+        stretch = 1 / max(float(np.sqrt(background.var(axis=0).sum())), 1e-3)
+        counts = [readings[each.text].counts for each in prototypes]
+        buckets, times = np.unique(np.concatenate([c.buckets for c in counts]), return_counts=True)
+        most = min(_MOST_NGRAMS, _MOST_CELLS // len(counts))
+        self._buckets = np.sort(buckets[np.argsort(-times, kind="stable")[:most]]).astype(np.uint16)
+        rows = np.zeros((len(counts), width + len(self._buckets)), dtype=np.float32)
+        for row, prototype, each in zip(rows, prototypes, counts, strict=True):
+            row[:width] = vectors[prototype.text] * stretch
+            columns, values = self._known(each)
+            row[width + columns] = values * ngram_scale
+
         found, centre = fit_ridge(rows, options, weights.astype(np.float32), penalty)
-        self._by_dimension = found[: features.width] * features.stretch
-        self._by_ngram = found[features.width :] * ngram_scale
-        self._embedding_centre = centre[: features.width] / features.stretch
+        self._by_dimension = found[:width] * stretch
+        self._by_ngram = (found[width:] * ngram_scale).astype(np.float16)
         self.at_centre = centre @ found
-        self.at_background = features.rows(BACKGROUND, self._rarity, ngram_scale).mean(0) @ found
+        self._usual_vector = background.mean(axis=0) @ self._by_dimension
+        self.at_background = self.scores(None, _usual_counts())
 
-    def scores(self, vector: Array, counts: ngrams.Counts) -> Array:
+    def scores(self, vector: Array | None, counts: ngrams.Counts) -> Array:
         # einsum, since `@` could make the event loop wait for BLAS threads that a fit is using.
-        buckets, values = self._rarity.weigh(counts)
-        scores: Array = np.einsum("d,do->o", vector, self._by_dimension)
-        scores += np.einsum("g,go->o", values, self._by_ngram[buckets])
+        columns, values = self._known(counts)
+        scores: Array = np.einsum("g,go->o", values, self._by_ngram[columns].astype(np.float32))
+        if vector is None:
+            scores += self._usual_vector
+        else:
+            scores += np.einsum("d,do->o", vector, self._by_dimension)
         return scores
 
-    def scores_by_meaning(self, vectors: Array) -> Array:
-        scores: Array = (vectors - self._embedding_centre) @ self._by_dimension
-        return scores
+    def _known(self, counts: ngrams.Counts) -> ngrams.Counts:
+        """The n-grams that it has weights for, by column."""
+        columns = self._buckets.searchsorted(counts.buckets.astype(np.uint16))
+        is_known = self._buckets.take(columns, mode="clip") == counts.buckets
+        return ngrams.Counts(columns[is_known], counts.values[is_known])
+
+
+@cache
+def _usual_counts() -> ngrams.Counts:
+    """The mean of the background prompts' n-grams."""
+    total = np.zeros(ngrams.BUCKETS, dtype=np.float32)
+    for buckets, values in map(load_wording().counts, BACKGROUND):
+        total[buckets] += values / len(BACKGROUND)
+    return ngrams.Counts(total.nonzero()[0], total[total != 0])
 
 
 class Classifier:
-    def __init__(self, prototypes: Prototypes, vectors: Array) -> None:
-        """`vectors` has a row for each of `prototypes.texts`."""
-        features = _Features(prototypes, vectors)
-        self._described = _Regression(features, prototypes.described, ngram_scale=1, penalty=1)
-        self._by_form = self._described.scores_by_meaning(
-            features.embeddings([form.words for form in FORMS])
-        )
+    def __init__(
+        self,
+        prototypes: Prototypes,
+        vectors: Array,
+        library: Space | None = None,
+        claims: Claims | None = None,
+    ) -> None:
+        """`vectors` has a row for each of `prototypes.texts`.
+
+        Without `library`, only the regressions vote. `claims` are those of a better model.
+        """
+        self._wording = load_wording()
+        self.library = library
+        by_text = dict(zip(prototypes.texts, vectors, strict=True))
+        readings = {text: self._wording.read(text) for text in prototypes.own_texts}
+        if library is not None and claims is None:
+            claims = Claims(prototypes, by_text, readings, library)
+        self.claims = claims
+        described = prototypes.described
+        self._described = _Regression(described, by_text, readings, ngram_scale=1, penalty=1)
         self._shown = None
         if prototypes.examples:
-            everything = prototypes.described + prototypes.examples
-            self._shown = _Regression(features, everything, ngram_scale=1.2, penalty=2)
+            everything = described + prototypes.examples
+            self._shown = _Regression(everything, by_text, readings, ngram_scale=1.2, penalty=2)
+        self._weigh(prototypes)
 
+    def _weigh(self, prototypes: Prototypes) -> None:
         examples = np.bincount(
             np.array([each.option for each in prototypes.examples], dtype=np.intp),
-            minlength=self._by_form.shape[1],
+            minlength=len(prototypes.wishes),
         )
         trust = examples / (examples + _HALF_TRUST)
         fading = _OWN_TRUST * trust + (1 - _OWN_TRUST) * trust.mean()
@@ -114,26 +155,28 @@ class Classifier:
         self._example_scale = float(
             _EXAMPLE_SCALE * np.sqrt(trust.mean()) / (1 + examples.mean()) ** _EXAMPLE_DECAY
         )
+        kept = float(_LIBRARY_HALF_LIFE / (_LIBRARY_HALF_LIFE + examples.mean()))
+        self._library_scale = _LIBRARY_SCALE * kept * (4 / len(examples)) ** _CROWDING
+        if self.library is not None:
+            self._description_scales *= _DESCRIPTION_SHARE
+            self._example_scale *= 1 - (1 - _EXAMPLE_SHARE) * kept
 
-    def log_odds(self, text: str, vector: Array) -> Array:
-        counts = ngrams.count(text)
+    def judge(self, reading: Reading, vector: Array | None) -> Verdict:
+        """Without a vector it goes by n-grams alone."""
         # Against a usual prompt's scores, so that no description wins by sounding like a prompt.
-        described = self._described.scores(vector, counts) - self._described.at_background
-        for form, scores in zip(FORMS, self._by_form, strict=True):
-            if form.fits(text):
-                described += scores
+        described = self._described.scores(vector, reading.counts) - self._described.at_background
         odds: Array = described * self._description_scales
         if self._shown is not None:
-            shown = self._shown.scores(vector, counts) - self._shown.at_centre
+            shown = self._shown.scores(vector, reading.counts) - self._shown.at_centre
             odds += shown * self._example_scale
-        return odds
+        if self.library is None or self.claims is None:
+            return Verdict(odds, False)
+        kinds = self.library.kinds(reading, vector)
+        odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
+        return Verdict(odds, float(kinds.dot(self.library.library.says_little)) > 0.5)
+
+    def log_odds(self, text: str, vector: Array) -> Array:
+        return self.judge(self._wording.read(text), vector).log_odds
 
     def probabilities(self, text: str, vector: Array, temperature: float = 1) -> Array:
         return softmax(self.log_odds(text, vector), temperature)
-
-
-def softmax(log_odds: Array, temperature: float) -> Array:
-    """Along the last axis."""
-    odds = np.exp((log_odds - log_odds.max(axis=-1, keepdims=True)) / max(temperature, 1e-6))
-    shares: Array = odds / odds.sum(axis=-1, keepdims=True)
-    return shares

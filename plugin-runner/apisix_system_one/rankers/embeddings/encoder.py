@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -12,9 +13,13 @@ if TYPE_CHECKING:
 
 Array = NDArray[np.float32]
 
+_LONGEST_INSTRUCTION = 200
+_SHORTEST_WITH_MATERIAL = 100
+_LEAD_IN = re.compile(r"[^:：\n]{8,120}(?::\s|：)")
+
 
 class Encoder(Protocol):
-    """Vectors have length 1. Both methods raise RankerError."""
+    """A text's vector is the mean of its `views`, with length 1. Both methods raise RankerError."""
 
     model: str
 
@@ -25,8 +30,31 @@ class Encoder(Protocol):
         """The vector, and the tokens that were billed for it."""
 
 
+def views(text: str) -> list[str]:
+    """The text, and apart from it any short instruction that stands beside pasted material.
+
+    Each counts half. Otherwise the material's subject would drown out the task.
+    """
+    text = text.strip() or text
+    if len(text) < _SHORTEST_WITH_MATERIAL:
+        return [text]
+    most = min(_LONGEST_INSTRUCTION, len(text) // 2)
+    first, last = text.partition("\n")[0].strip(), text.rpartition("\n")[2].strip()
+    if len(first) > most and (lead_in := _LEAD_IN.match(first)):
+        first = lead_in[0].strip()
+    edges = " ".join(line for line in (first, last) if len(line) <= most)
+    return [text, edges] if edges else [text]
+
+
 def unit(vectors: Array) -> Array:
     """Scale a vector, or each row, to length 1. Zeros stay zeros."""
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     scaled: Array = vectors / np.maximum(lengths, np.float32(1e-9))
     return scaled
+
+
+def softmax(log_odds: Array, temperature: float) -> Array:
+    """Along the last axis."""
+    odds = np.exp((log_odds - log_odds.max(axis=-1, keepdims=True)) / max(temperature, 1e-6))
+    shares: Array = odds / odds.sum(axis=-1, keepdims=True)
+    return shares

@@ -2,17 +2,38 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 from ..base import RankerError
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-NEEDS_EXTRA = "the local ranker needs an extra: install apisix-system-one[local]"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+NEEDS_EXTRA = (
+    "the local ranker needs the `local` extra: run pip install '.[local]' in a clone of the project"
+)
+
+_REVISIONS = {
+    DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9",
+    MULTILINGUAL_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
-_WEIGHTS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_WEIGHTS = (
+    "onnx/model_quantized.onnx",
+    "model_quantized.onnx",
+    "onnx/model_quint8_avx2.onnx",  # as sentence-transformers names it; it runs on any CPU
+    "onnx/model.onnx",
+    "model.onnx",
+)
+_LARGEST_BARE_GRAPH = 8 * 1024 * 1024
 _NEEDS = f"a model needs {TOKENIZER} and one of {', '.join(_WEIGHTS)}"
+
+
+def model_name(configured: str | None) -> str:
+    """The hub name or folder that a route's `embeddings.model` stands for."""
+    return MULTILINGUAL_MODEL if configured == "multilingual" else configured or DEFAULT_MODEL
 
 
 def weights_in(folder: Path) -> Path | None:
@@ -27,6 +48,7 @@ def fetch_model(name: str = DEFAULT_MODEL) -> Path:
     Only a model that is neither a folder nor cached is downloaded, with a progress bar on a
     terminal. So a model never changes under a route, and a restart needs no network.
     """
+    name = model_name(name)
     folder = Path(name).expanduser()
     if folder.is_dir():
         if weights_in(folder) is None:
@@ -39,8 +61,8 @@ def fetch_model(name: str = DEFAULT_MODEL) -> Path:
     except ImportError:
         raise RankerError(NEEDS_EXTRA) from None
     try:
-        cached = try_to_load_from_cache(name, TOKENIZER)
-        if isinstance(cached, str) and weights_in(Path(cached).parent):
+        cached = try_to_load_from_cache(name, TOKENIZER, revision=_REVISIONS.get(name))
+        if isinstance(cached, str) and _is_whole(Path(cached).parent):
             return Path(cached).parent
         return _download(name)
     except errors.HFValidationError:
@@ -62,14 +84,30 @@ def fetch_model(name: str = DEFAULT_MODEL) -> Path:
         ) from None
 
 
+def _is_whole(folder: Path) -> bool:
+    """A download can have been cut short, or made by a program that took only some files."""
+    weights = weights_in(folder)
+    if weights is None:
+        return False
+    # A large model keeps its numbers in further files, which the graph names.
+    with weights.open("rb") as file:
+        graph = file.read(_LARGEST_BARE_GRAPH)
+    named = re.findall(re.escape(weights.name.encode()) + rb"[_.]data(?:_\d+)?", graph)
+    return all(weights.with_name(name.decode()).is_file() for name in set(named))
+
+
 def _download(name: str) -> Path:
     from huggingface_hub import hf_hub_download, model_info
 
-    files = {each.rfilename for each in model_info(name, timeout=15).siblings or ()}
+    revision = _REVISIONS.get(name)
+    listed = model_info(name, revision=revision, timeout=15).siblings or ()
+    files = {each.rfilename for each in listed}
     weights = next((each for each in _WEIGHTS if each in files), None)
     if weights is None or TOKENIZER not in files:
         raise RankerError(f"{name} is not published as an ONNX model: {_NEEDS}")
-    for file in (POOLING, weights):
+    data = sorted(each for each in files if each.startswith((f"{weights}_data", f"{weights}.data")))
+    # Each file appears only when it is whole, and the two that mark a model come last.
+    for file in (POOLING, *data, weights):
         if file in files:
-            hf_hub_download(name, file)
-    return Path(hf_hub_download(name, TOKENIZER)).parent  # last: it marks the download as whole
+            hf_hub_download(name, file, revision=revision)
+    return Path(hf_hub_download(name, TOKENIZER, revision=revision)).parent

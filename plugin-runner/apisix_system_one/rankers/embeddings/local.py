@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import os
+import math
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from hashlib import blake2b
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -15,22 +15,24 @@ import orjson
 from cachetools import LRUCache
 
 from ..base import RankerError
-from .encoder import Array, unit
+from .encoder import Array, unit, views
 from .hub import NEEDS_EXTRA, POOLING, TOKENIZER, fetch_model, weights_in
-from .threads import in_background
+from .prototypes import BACKGROUND
+from .static import Static, find_static, make_static
+from .store import probe_texts, variant_of
+from .threads import FITS, PROMPTS, in_background
+from .wording import load_wording
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from pathlib import Path
 
+    from numpy.typing import NDArray
+
 MAX_TOKENS = 128
 _TAIL_TOKENS = 32  # of those; a question stands before or after what was pasted
 _PROTOTYPES_KEPT = 10_000
-_TEXTS_A_TURN = 16  # then another route's prototypes get the thread
-
-# Prompts have threads of their own, so they never queue behind a route that is being fitted.
-_PROMPTS = ThreadPoolExecutor(min(os.cpu_count() or 1, 4), "embeddings-prompt")
-_PROTOTYPES = ThreadPoolExecutor(1, "embeddings-prototype")
+_TEXTS_A_TURN = 32  # then another route's prototypes get the thread
 
 
 class OnnxModel:
@@ -40,12 +42,17 @@ class OnnxModel:
             from tokenizers import Tokenizer
         except ImportError:
             raise RankerError(NEEDS_EXTRA) from None
+        self._folder = folder
         self._prototypes: LRUCache[bytes, Array] = LRUCache(_PROTOTYPES_KEPT)
+        self._keeping = threading.Lock()
+        self.static: Static | None = None
+        self._making_static: asyncio.Task[Static] | None = None
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         try:
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER)).compile()
+            self.vocabulary: int = self._tokenizer.get_vocab_size()
             self._session = onnxruntime.InferenceSession(
                 str(weights_in(folder)), options, providers=["CPUExecutionProvider"]
             )
@@ -53,63 +60,123 @@ class OnnxModel:
             self._output = [self._session.get_outputs()[0].name]
             pooling = orjson.loads(path.read_bytes()) if (path := folder / POOLING).exists() else {}
             self._pools_first_token = bool(pooling.get("pooling_mode_cls_token"))
-            self.encode("A text, to see that the model runs.")
+            self.mark = np.stack(self.encode_all(BACKGROUND[:16]))
+            """Vectors that tell this model from others, whatever the library holds."""
         except Exception as error:  # neither library has a base class for its errors
             raise RankerError(f"cannot load the model in {folder}: {error}") from None
 
+    @cached_property
+    def probe(self) -> Array:
+        return np.stack(self.encode_all(probe_texts()))
+
+    @cached_property
+    def variant(self) -> str:
+        return variant_of(str(self._folder), self.probe)
+
+    def tokenize(self, text: str) -> list[int]:
+        ids: list[int] = self._tokenizer.encode(text, padding=None, truncation=None).ids
+        if len(ids) > MAX_TOKENS:
+            return ids[: MAX_TOKENS - _TAIL_TOKENS] + ids[-_TAIL_TOKENS:]
+        return ids
+
     def encode(self, text: str) -> Array:
         """One text at a time: a quantised model's vectors depend on the rest of their batch."""
-        ids = self._tokenizer.encode(text, padding=None, truncation=None).ids
-        if len(ids) > MAX_TOKENS:
-            ids = ids[: MAX_TOKENS - _TAIL_TOKENS] + ids[-_TAIL_TOKENS:]
-        tokens = np.array([ids], dtype=np.int64)
-        known = {
-            "input_ids": tokens,
-            "attention_mask": np.ones_like(tokens),
-            "token_type_ids": np.zeros_like(tokens),
-        }
-        output = self._session.run(self._output, {name: known[name] for name in self._inputs})[0][0]
-        if output.ndim == 2:  # a vector for each token
-            output = output[0] if self._pools_first_token else output.mean(axis=0)
-        return unit(output.astype(np.float32))
+        return unit(self._run(np.array([self.tokenize(text)], dtype=np.int64))[0])
+
+    def encode_views(self, text: str) -> Array:
+        return unit(np.sum([self.encode(view) for view in views(text)], axis=0))
+
+    def encode_tokens(self, ids: NDArray[np.intp]) -> NDArray[np.float16]:
+        """Each token as a text of its own."""
+        frame = self.tokenize("a")
+        tokens = np.tile(np.array(frame, dtype=np.int64), (len(ids), 1))
+        tokens[:, (len(frame) - 1) // 2] = ids
+        return self._run(tokens).astype(np.float16)
 
     def encode_all(self, texts: Sequence[str]) -> list[Array]:
         """For prototypes, so that a variant or a changed route embeds only what is new."""
         vectors = []
         for text in texts:
             key = blake2b(text.encode(), digest_size=16).digest()
-            if key not in self._prototypes:
-                self._prototypes[key] = self.encode(text)
-            vectors.append(self._prototypes[key])
+            with self._keeping:
+                vector = self._prototypes.get(key)
+            if vector is None:
+                vector = self.encode_views(text)
+                with self._keeping:
+                    self._prototypes[key] = vector
+            vectors.append(vector)
+        return vectors
+
+    async def made_static(self) -> Static:
+        """Makes the token vectors if they are neither shipped nor cached. Routes share the work."""
+        if self.static is None:
+            if self._making_static is None or self._making_static.cancelled():
+                self._making_static = asyncio.create_task(make_static(self))
+            self.static = await asyncio.shield(self._making_static)
+        return self.static
+
+    def _run(self, tokens: NDArray[np.int64]) -> Array:
+        known = {
+            "input_ids": tokens,
+            "attention_mask": np.ones_like(tokens),
+            "token_type_ids": np.zeros_like(tokens),
+        }
+        output: Any = self._session.run(self._output, {name: known[name] for name in self._inputs})
+        rows = output[0]
+        if rows.ndim == 3:  # a vector for each token
+            rows = rows[:, 0] if self._pools_first_token else rows.mean(axis=1)
+        vectors: Array = rows.astype(np.float32)
         return vectors
 
 
 _loaded: WeakValueDictionary[Path, OnnxModel] = WeakValueDictionary()
+_named: WeakValueDictionary[str, OnnxModel] = WeakValueDictionary()
 _loading = threading.Lock()
 
 
 def load_model(name: str) -> OnnxModel:
     folder = fetch_model(name).resolve()
     with _loading:
-        model = _loaded[folder] = _loaded.get(folder) or OnnxModel(folder)
+        if (model := _loaded.get(folder)) is None:
+            load_wording()
+            model = _loaded[folder] = OnnxModel(folder)
+            model.static = find_static(model)
+        _named[name] = model
     return model
 
 
 class LocalEncoder:
-    _onnx: OnnxModel
-
     def __init__(self, model: str) -> None:
         self.model = model
+        self._onnx: OnnxModel | None = None
+        self._lane = object()
+
+    async def load(self) -> OnnxModel:
+        if self._onnx is None:
+            name = self.model
+            self._onnx = _named.get(name) or await in_background(lambda: load_model(name))
+        return self._onnx
 
     async def encode_prototypes(self, texts: Sequence[str]) -> Array:
-        self._onnx = await in_background(lambda: load_model(self.model))
-        loop = asyncio.get_running_loop()
+        onnx = await self.load()
         vectors: list[Array] = []
         for start in range(0, len(texts), _TEXTS_A_TURN):
             turn = texts[start : start + _TEXTS_A_TURN]
-            vectors += await loop.run_in_executor(_PROTOTYPES, self._onnx.encode_all, turn)
+            vectors += await FITS.run(self._lane, partial(onnx.encode_all, turn))
         return np.stack(vectors)
 
     async def encode_prompt(self, text: str) -> tuple[Array, int]:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(_PROMPTS, self._onnx.encode, text), 0
+        return await self._encode(text, math.inf), 0
+
+    async def encode_soon(self, text: str, patience: float) -> Array | None:
+        """None if the model cannot start on it within `patience` seconds."""
+        if PROMPTS.expected_wait(self._lane) >= patience:
+            return None
+        try:
+            return await self._encode(text, patience)
+        except TimeoutError:
+            return None
+
+    async def _encode(self, text: str, patience: float) -> Array:
+        onnx = await self.load()
+        return await PROMPTS.run(self._lane, partial(onnx.encode_views, text), patience)

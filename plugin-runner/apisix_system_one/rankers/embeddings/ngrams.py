@@ -1,9 +1,11 @@
-"""A text's character n-grams, hashed. They see what an embedding blurs: names, syntax, script."""
+"""A text's character n-grams and words, hashed. They see what an embedding blurs: names, syntax."""
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -14,11 +16,14 @@ if TYPE_CHECKING:
 
     from numpy.typing import NDArray
 
-_BITS = 13
+_BITS = 16
 BUCKETS = 1 << _BITS
 _LONGEST = 4
+_WORD_WEIGHT = 2
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: it spreads the top bits
 _DIGITS = str.maketrans("123456789", "0" * 9)
+# In Chinese, Japanese and Korean each character counts as a word, and so does any punctuation.
+_WORD = re.compile(r"[^\W\d\u2e80-\ud7ff]+|[^\s\d]")
 
 
 class Counts(NamedTuple):
@@ -27,24 +32,43 @@ class Counts(NamedTuple):
 
 
 def count(text: str) -> Counts:
-    """Runs of 2 to 4 characters, without regard to case, spacing or the value of a digit."""
-    words = unicodedata.normalize("NFC", text).lower().translate(_DIGITS).split()
-    plain = f" {' '.join(words)} "
+    """Words and runs of 2 to 4 characters, without regard to case, spacing or a digit's value."""
+    parts = unicodedata.normalize("NFC", text).lower().translate(_DIGITS).split()
+    plain = f" {' '.join(parts)} "
     characters = np.frombuffer(plain.encode("utf-32-le"), dtype="<u4").astype(np.uint64)
     hashes, runs = characters * _MIX, []
     for length in range(2, _LONGEST + 1):
         hashes = ((hashes ^ (hashes >> np.uint64(29)))[:-1] + characters[length - 1 :]) * _MIX
-        runs.append(hashes >> np.uint64(64 - _BITS))
-    buckets, times = np.unique(np.concatenate(runs), return_counts=True)
-    return Counts(buckets.astype(np.intp), (1 + np.log(times)).astype(np.float32))
+        runs.append(hashes)
+    words = [crc32(word.encode()) % BUCKETS for word in set(_WORD.findall(plain))]
+    found = (np.concatenate(runs) >> np.uint64(64 - _BITS)).astype(np.uint16)
+    buckets, times = np.unique(np.append(found, np.array(words, np.uint16)), return_counts=True)
+    values = 1 + np.log(times, dtype=np.float32)
+    values[buckets.searchsorted(words)] += _WORD_WEIGHT - 1
+    return Counts(buckets.astype(np.intp), values)
+
+
+def merged(parts: Sequence[Counts]) -> Counts:
+    """Their sum, with length 1."""
+    if len(parts) == 1:
+        return parts[0]
+    buckets, at = np.unique(np.concatenate([each.buckets for each in parts]), return_inverse=True)
+    values = np.bincount(at, np.concatenate([each.values for each in parts]))
+    return Counts(buckets, unit(values.astype(np.float32)))
 
 
 class Rarity:
-    """Weighs each n-gram by how few of a route's texts have it (TF-IDF)."""
+    """Weighs each n-gram by how few of the texts have it (TF-IDF)."""
 
     def __init__(self, texts: Sequence[Counts]) -> None:
         found = np.bincount(np.concatenate([each.buckets for each in texts]), minlength=BUCKETS)
-        self._weights = (1 + np.log((1 + len(texts)) / (1 + found))).astype(np.float32)
+        self.weights = (1 + np.log((1 + len(texts)) / (1 + found))).astype(np.float32)
+
+    @classmethod
+    def of(cls, weights: Array) -> Rarity:
+        rarity = cls.__new__(cls)
+        rarity.weights = weights
+        return rarity
 
     def weigh(self, counts: Counts) -> Counts:
-        return Counts(counts.buckets, unit(counts.values * self._weights[counts.buckets]))
+        return Counts(counts.buckets, unit(counts.values * self.weights[counts.buckets]))

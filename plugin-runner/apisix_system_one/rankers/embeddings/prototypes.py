@@ -7,7 +7,6 @@ from importlib.resources import files
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...conversation.text import cut
-from .forms import FORMS
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -21,11 +20,21 @@ MAX_EXAMPLE_CHARS = 2000
 
 # A description is not worded like a prompt. These move each of its phrases towards one.
 _FRAMES = ("A question about {}.", "Help me with {}")
-_MOST_PHRASES = 12
+_MOST_FRAMED = 12
+_MOST_PHRASES = 32
 _PHRASES_WEIGHT = 3.0  # of all phrases together; an example or the whole description weighs 1
 _NAME_WEIGHT = 0.5
-_PHRASE_END = re.compile(r"[,;:.!?](?:\s|$)|[()\n，。；、]|\b(?:such as|including|and|or)\b")
-_EXCLUSION = re.compile(r"\b(?:but not|not for|never|except|excluding)\b[^.;]*|, not [^.;]*", re.I)
+_PHRASE_END = re.compile(
+    r"[,;:.!?](?:\s|$)|[()\n，。；、]|\s[&/+–—-]\s"
+    r"|\b(?:such as|including|e\.g\.|and|or|und|oder|et|ou|y)\s"
+)
+_EXCLUSION = re.compile(
+    r"(?:\b(?:but not|but no|not for|never|except(?: for)?|excluding|apart from|do(?:es)? ?n[o']t "
+    r"(?:use|send|handle)|(?:is|are) not|unrelated to|nothing to do with"
+    r"|aber nicht|aber keine?|außer|sauf|excepto)|(?:^|[,;.(]\s*)not?(?=\s))"
+    r"\b(?!\s+(?:written\s+)?(?:in\s+)?English)([^.;)]*)",
+    re.IGNORECASE,
+)
 
 
 class Prototype(NamedTuple):
@@ -34,9 +43,22 @@ class Prototype(NamedTuple):
     weight: float
 
 
+class Wish(NamedTuple):
+    """What an option's description asks for, in the parts that can claim kinds."""
+
+    whole: str
+    phrases: list[str]
+    name: str
+    excluded: list[str]
+
+
 class Prototypes:
-    def __init__(self, options: Sequence[Option]) -> None:
-        self.described = [row for at, each in enumerate(options) for row in _described(at, each)]
+    def __init__(self, options: Sequence[Option], fallback: str | None = None) -> None:
+        """`fallback` names the option that gets the kinds which nobody claims."""
+        names = [each.name for each in options]
+        self.fallback = names.index(fallback) if fallback in names else None
+        self.wishes = [_wish(each) for each in options]
+        self.described = [row for at, it in enumerate(self.wishes) for row in _described(at, it)]
         self.examples = [
             Prototype(at, cut(text.strip(), MAX_EXAMPLE_CHARS), 1)
             for at, each in enumerate(options)
@@ -44,17 +66,35 @@ class Prototypes:
             if text.strip()
         ]
         rows = (row.text for row in self.described + self.examples)
-        self.texts = list(dict.fromkeys([*rows, *BACKGROUND, *(form.words for form in FORMS)]))
+        parts = (text for wish in self.wishes for text in (*wish.phrases, *wish.excluded))
+        self.own_texts = list(dict.fromkeys([*rows, *parts]))
+        self.texts = list(dict.fromkeys([*self.own_texts, *BACKGROUND]))
         """What to embed."""
 
 
-def _described(at: int, option: Option) -> Iterator[Prototype]:
-    wanted = _EXCLUSION.sub("", option.description).strip() or option.description
-    yield Prototype(at, wanted, 1)
-    if name := re.sub(r"[-_/]+", " ", option.name).strip():
-        yield Prototype(at, name, _NAME_WEIGHT)
-    parts = (part.strip() for part in _PHRASE_END.split(wanted))
-    phrases = [part for part in parts if len(part) > 1][:_MOST_PHRASES]
+def _wish(option: Option) -> Wish:
+    whole = _EXCLUSION.sub("", option.description).lstrip(" ,;.").rstrip(" ,;")
+    excluded = [it for clause in _EXCLUSION.findall(option.description) for it in _phrases(clause)]
+    name = re.sub(r"[-_/]+", " ", option.name).strip() or option.name
+    whole = whole or (name if excluded else option.description)
+    return Wish(whole, _phrases(whole), name, excluded[:_MOST_PHRASES])
+
+
+def _phrases(text: str) -> list[str]:
+    parts = [part for each in _PHRASE_END.split(text) if len(part := each.strip()) > 1]
+    # In "Writing, reviewing and debugging code", each of the verbs has the last one's object.
+    for at in range(len(parts) - 2, -1, -1):
+        verb, _, rest = parts[at + 1].partition(" ")
+        ending = "ing" if verb.endswith("ing") else "s"
+        if rest and " " not in parts[at] and verb.endswith(ending) and parts[at].endswith(ending):
+            parts[at] += f" {rest}"
+    return list(dict.fromkeys(parts))[:_MOST_PHRASES]
+
+
+def _described(at: int, wish: Wish) -> Iterator[Prototype]:
+    yield Prototype(at, wish.whole, 1)
+    yield Prototype(at, wish.name, _NAME_WEIGHT)
+    phrases = wish.phrases[:_MOST_FRAMED]
     for phrase in phrases:
         for frame in _FRAMES:
             yield Prototype(at, frame.format(phrase), _PHRASES_WEIGHT / len(phrases) / len(_FRAMES))

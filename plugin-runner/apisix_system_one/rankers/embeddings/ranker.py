@@ -1,17 +1,23 @@
-"""The embeddings ranker: it is fitted once, in the background, and then ranks each text."""
+"""The embeddings ranker: it is fitted once, in the background, and then ranks each text.
+
+With a local model a cheap first stage ranks first, and the model runs only if that is unsure.
+The cheap ranking also stands in, as `degraded`, while the model is busy or the route is new.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import weakref
 from typing import TYPE_CHECKING
 
-from ..base import RankerError, Ranking
+from ..base import Ranking
 from .api import ApiEncoder
-from .classifier import Classifier
-from .hub import DEFAULT_MODEL
+from .encoder import softmax
+from .fitting import Fitting
+from .hub import model_name
 from .local import LocalEncoder
-from .prototypes import Prototypes
-from .threads import in_background
+from .meaning import Meaning, meaning_of
+from .wording import load_wording
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -20,23 +26,40 @@ if TYPE_CHECKING:
     from ...route.options import Embeddings, Options
     from ..base import Option
     from ..grouping import Grouping
+    from .classifier import Verdict
     from .encoder import Encoder
+    from .library import Kind
 
 FIRST_PAUSE_SECONDS = 2.0
-_LONGEST_PAUSE_SECONDS = 60.0
+SETTLED = 0.9
+"""The cheap stage's best probability from which the model is not asked."""
+
+# How long a request waits for the model to start on it. Only a caller with much time, such as an
+# evaluation, waits longer than the least.
+_LEAST_PATIENCE_SECONDS = 0.1
+_PATIENCE_SHARE = 0.02
+_MOST_PATIENCE_SHARE = 0.5
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRanker:
     conf = options.embeddings
     assert conf is not None
-    verify = options.ssl_verify if conf.ssl_verify is None else conf.ssl_verify
-    return EmbeddingRanker(conf, grouping.flat_options(), client, ssl_verify=verify)
+    return EmbeddingRanker(
+        conf,
+        grouping.flat_options(),
+        client,
+        ssl_verify=options.ssl_verify if conf.ssl_verify is None else conf.ssl_verify,
+        fallback=grouping.fallback,
+        keeps_prompts=bool(options.cache_ttl),
+    )
 
 
-def open_encoder(conf: Embeddings, client: Client, ssl_verify: bool) -> Encoder:
+def open_encoder(
+    conf: Embeddings, client: Client, ssl_verify: bool, keeps_prompts: bool = True
+) -> Encoder:
     if conf.provider == "local":
-        return LocalEncoder(conf.model or DEFAULT_MODEL)
-    return ApiEncoder(conf, client, ssl_verify)
+        return LocalEncoder(model_name(conf.model))
+    return ApiEncoder(conf, client, ssl_verify, keeps_prompts)
 
 
 class EmbeddingRanker:
@@ -47,52 +70,73 @@ class EmbeddingRanker:
         client: Client,
         *,
         ssl_verify: bool,
+        fallback: str | None = None,
+        keeps_prompts: bool = True,
     ) -> None:
-        self._encoder = open_encoder(conf, client, ssl_verify)
-        self._options = options
+        self._encoder = open_encoder(conf, client, ssl_verify, keeps_prompts)
+        self.is_local = isinstance(self._encoder, LocalEncoder)
+        self._names = [option.name for option in options]
+        self._fallback = fallback
         self._temperature = conf.temperature
-        self._classifier: Classifier | None = None
-        self._fitting: asyncio.Task[Classifier | RankerError] | None = None
-        self._retry_at = float("inf")
-        self._pause = FIRST_PAUSE_SECONDS
+        self._fitting = Fitting(self._encoder, options, fallback, FIRST_PAUSE_SECONDS)
+        weakref.finalize(self, self._fitting.stop)
 
     async def prepare(self) -> None:
-        await self._fitted()
+        await self._fitting.finished()
 
     async def rank(self, text: str, deadline: float) -> Ranking:
         """The breaker around every ranker enforces the deadline."""
-        classifier = self._classifier or await self._fitted()
+        if not self._fitting.is_done:
+            self._fitting.start()
+        if isinstance(self._encoder, LocalEncoder):
+            return await self._rank_here(self._encoder, text, deadline)
+        full = self._fitting.full or await self._fitting.usable()
         vector, tokens = await self._encoder.encode_prompt(text)
-        probabilities = classifier.probabilities(text, vector, self._temperature).tolist()
+        return self._ranking(full.judge(load_wording().read(text), vector), tokens=tokens)
+
+    async def meaning(self) -> Meaning:
+        return meaning_of(await self._fitting.finished(), self._names, self._fallback)
+
+    async def kinds_of(self, text: str) -> list[tuple[Kind, float]]:
+        """The three likeliest, with their probabilities."""
+        space = (await self._fitting.finished()).library
+        if space is None:
+            return []
+        vector, _ = await self._encoder.encode_prompt(text)
+        shares = space.kinds(load_wording().read(text), vector)
+        return [(space.library.kinds[at], float(shares[at])) for at in (-shares).argsort()[:3]]
+
+    async def _rank_here(self, encoder: LocalEncoder, text: str, deadline: float) -> Ranking:
+        fitting = self._fitting
+        if fitting.full is None:
+            if (spare := _patience(deadline) - _LEAST_PATIENCE_SECONDS) > 0:
+                await asyncio.wait([fitting.start()], timeout=min(spare, 3600))
+            if fitting.full is None and (first := await fitting.first_quick()) is not None:
+                verdict = first.classifier.judge(load_wording().read(text), first.encode(text))
+                return self._ranking(verdict, degraded=True)
+        full = fitting.full or await fitting.usable()
+        reading, guess = load_wording().read(text), None
+        if (quick := fitting.quick) is not None:
+            guess = quick.classifier.judge(reading, quick.encode(text))
+            if softmax(guess.log_odds, 1).max() >= SETTLED:
+                return self._ranking(guess)
+        vector = await encoder.encode_soon(text, _patience(deadline))
+        if vector is None:
+            return self._ranking(guess or full.judge(reading, None), degraded=True)
+        return self._ranking(full.judge(reading, vector))
+
+    def _ranking(self, verdict: Verdict, *, tokens: int = 0, degraded: bool = False) -> Ranking:
+        probabilities = softmax(verdict.log_odds, self._temperature).tolist()
         return Ranking(
-            {option.name: p for option, p in zip(self._options, probabilities, strict=True)},
+            dict(zip(self._names, probabilities, strict=True)),
             ranker="embeddings",
             model=self._encoder.model,
             tokens=tokens,
+            degraded=degraded,
+            says_little=verdict.says_little and self.is_local,
         )
 
-    async def _fitted(self) -> Classifier:
-        """All callers share one attempt, which outlives them. A failure stands for a while."""
-        if self._fitting is None or asyncio.get_running_loop().time() >= self._retry_at:
-            self._retry_at = float("inf")
-            self._fitting = asyncio.create_task(self._fit())
-        result = await asyncio.shield(self._fitting)
-        if isinstance(result, RankerError):
-            message = str(result)
-            if result.status == 429:
-                wait = max(self._retry_at - asyncio.get_running_loop().time(), 0)
-                raise RankerError(message, status=429, retry_after=wait)
-            # Without its status: a 400 here is not the fault of the caller's prompt.
-            raise RankerError(message, reason=result.reason)
-        return result
 
-    async def _fit(self) -> Classifier | RankerError:
-        try:
-            prototypes = await in_background(lambda: Prototypes(self._options))
-            vectors = await self._encoder.encode_prototypes(prototypes.texts)
-            self._classifier = await in_background(lambda: Classifier(prototypes, vectors))
-        except RankerError as error:
-            self._retry_at = asyncio.get_running_loop().time() + (error.retry_after or self._pause)
-            self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
-            return error
-        return self._classifier
+def _patience(deadline: float) -> float:
+    left = deadline - asyncio.get_running_loop().time()
+    return min(max(_LEAST_PATIENCE_SECONDS, left * _PATIENCE_SHARE), left * _MOST_PATIENCE_SHARE)

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import math
+import os
 import threading
+import time
+from collections import deque
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Hashable
 
 T = TypeVar("T")
 
@@ -16,13 +21,95 @@ T = TypeVar("T")
 async def in_background(work: Callable[[], T]) -> T:
     """Unlike `asyncio.to_thread`, which would make SIGTERM wait for a stalled download."""
     future: Future[T] = Future()
-
-    def run() -> None:
-        if future.set_running_or_notify_cancel():
-            try:
-                future.set_result(work())
-            except Exception as error:
-                future.set_exception(error)
-
-    threading.Thread(target=run, name="embeddings-load", daemon=True).start()
+    job = _Job(work, future, math.inf)
+    threading.Thread(target=job.run, name="embeddings-load", daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
+    """The cores that this process may run on, or its container's CPU quota if that is less."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            quota, period = map(int, " ".join((cgroup / n).read_text() for n in names).split())
+        except (OSError, ValueError):  # the other version of cgroups, or a quota of "max"
+            continue
+        if quota > 0:
+            return max(min(cores or 1, quota // period), 1)
+    return cores or 1
+
+
+class _Job(NamedTuple):
+    work: Callable[[], Any]
+    future: Future[Any]
+    deadline: float
+
+    def run(self) -> bool:
+        """Whether the work was done. It is not if the caller has left or its time is up."""
+        if not self.future.set_running_or_notify_cancel():
+            return False
+        if time.monotonic() >= self.deadline:
+            self.future.set_exception(TimeoutError())
+            return False
+        try:
+            self.future.set_result(self.work())
+        except Exception as error:
+            self.future.set_exception(error)
+        return True
+
+
+class Lanes:
+    """Threads that take one job from each owner in turn, so a busy owner delays only itself."""
+
+    def __init__(self, name: str, threads: int) -> None:
+        self._name = name
+        self._threads = threads
+        self._started = 0
+        self._lanes: dict[Hashable, deque[_Job]] = {}
+        self._changed = threading.Condition()
+        self._seconds = 0.005
+        """What recent jobs took."""
+
+    def expected_wait(self, owner: Hashable) -> float:
+        """Seconds until a job that this owner gave now would start."""
+        with self._changed:
+            turns = len(self._lanes.get(owner, ())) + 1
+            ahead = sum(min(len(lane), turns) for lane in self._lanes.values())
+        return ahead * self._seconds / self._threads
+
+    async def run(self, owner: Hashable, work: Callable[[], T], seconds: float = math.inf) -> T:
+        """Raises TimeoutError, with the work undone, if it cannot start within `seconds`."""
+        future: Future[T] = Future()
+        with self._changed:
+            job = _Job(work, future, time.monotonic() + seconds)
+            self._lanes.setdefault(owner, deque()).append(job)
+            self._changed.notify()
+            if self._started < self._threads:
+                self._started += 1
+                threading.Thread(target=self._serve, name=self._name, daemon=True).start()
+        return await asyncio.wrap_future(future)
+
+    def _serve(self) -> None:
+        while True:
+            self._time(self._next())  # no variable keeps a finished job, and its route, alive
+
+    def _time(self, job: _Job) -> None:
+        started = time.monotonic()
+        if job.run():
+            self._seconds += (time.monotonic() - started - self._seconds) / 16
+
+    def _next(self) -> _Job:
+        with self._changed:
+            self._changed.wait_for(lambda: self._lanes)
+            owner = next(iter(self._lanes))
+            lane = self._lanes.pop(owner)
+            job = lane.popleft()
+            if lane:
+                self._lanes[owner] = lane
+            return job
+
+
+# Each has threads of its own, so that no prompt queues behind a route that is being fitted.
+PROMPTS = Lanes("embeddings-prompt", min(usable_cores(), 4))
+FITS = Lanes("embeddings-fit", 1)
+FIRST_FITS = Lanes("embeddings-first-fit", 1)
