@@ -1,6 +1,7 @@
 """The breaker, the cache and the hybrid, each around a scripted ranker."""
 
 import asyncio
+from dataclasses import replace
 from unittest.mock import Mock
 
 import pytest
@@ -20,6 +21,8 @@ class Scripted:
     def __init__(self, best=0.9, name="system_one"):
         self.ranking = Ranking({"a": best, "b": 1 - best}, name, "m", tokens=7)
         self.error = None
+        self.only = None
+        """The one text that gets the error, if not all do."""
         self.calls = 0
         self.gate = asyncio.Event()
         self.gate.set()
@@ -27,7 +30,7 @@ class Scripted:
     async def rank(self, text, deadline):
         self.calls += 1
         await self.gate.wait()
-        if self.error:
+        if self.error and self.only in (None, text):
             raise self.error
         return self.ranking
 
@@ -119,8 +122,60 @@ def test_retry_after_is_read(headers, seconds):
 async def test_bad_prompts_do_not_open_the_breaker(status):
     inner = Scripted()
     breaker = Breaker(inner, Mock())
-    inner.error = RankerError("refused", status=status)
-    assert {await attempt(breaker) for _ in range(3 * FAILURES_TO_OPEN)} == {Reason.RANKER_ERROR}
+    inner.error, inner.only = RankerError("refused", status=status), "odd"
+    reasons = {await attempt(breaker, "odd") for _ in range(3 * FAILURES_TO_OPEN)}
+    assert reasons == {Reason.RANKER_ERROR}
+    assert await attempt(breaker) == inner.ranking
+
+
+async def test_a_400_for_every_prompt_opens_the_breaker_until_the_server_is_mended():
+    inner, clock, observer = Scripted(), Clock(), Mock()
+    breaker = Breaker(inner, observer, clock)
+    inner.error = RankerError("host answered 400", status=400)
+    for _ in range(FAILURES_TO_OPEN):
+        await attempt(breaker)
+    assert await attempt(breaker) == Reason.BREAKER_OPEN
+    (error,) = observer.opened.call_args.args
+    assert (error.refuses_all, error.blames_prompt) == (True, False)
+    assert "answered 400" in str(error)
+    assert "model's name" in str(error)
+
+    clock.now += COOLDOWN_SECONDS
+    assert [await attempt(breaker), await attempt(breaker)] == ["ranker_error", "breaker_open"]
+    clock.now += COOLDOWN_SECONDS
+    inner.only = "odd"  # an odd prompt that happens to be the probe does not keep it open
+    assert await attempt(breaker, "odd") == Reason.RANKER_ERROR
+    assert await attempt(breaker) == inner.ranking
+    observer.closed.assert_called_once()
+
+
+async def test_a_request_with_no_time_left_costs_no_call_and_is_no_failure():
+    inner = Scripted()
+    breaker = Breaker(inner, Mock())
+    reasons = {await attempt(breaker, seconds=-1) for _ in range(2 * FAILURES_TO_OPEN)}
+    assert (reasons, inner.calls) == ({Reason.RANKER_TIMEOUT}, 0)
+    assert await attempt(breaker) == inner.ranking
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+async def test_only_a_remote_rankers_timeouts_open_the_breaker(is_local):
+    inner = Scripted()
+    inner.is_local = is_local
+    inner.gate.clear()
+    breaker = Breaker(inner, Mock())
+    reasons = {await attempt(breaker, seconds=0.01) for _ in range(2 * FAILURES_TO_OPEN)}
+    assert (Reason.BREAKER_OPEN in reasons) != is_local
+
+
+async def test_the_cache_keeps_all_of_a_ranking_but_no_degraded_one():
+    inner = Scripted()
+    cached = Cached(inner, RankingStore(10), b"policy", 60)
+    inner.ranking = replace(inner.ranking, degraded=True, says_little=True)
+    assert (await attempt(cached)).degraded
+    inner.ranking = replace(inner.ranking, degraded=False)
+    assert await attempt(cached) == inner.ranking
+    assert await attempt(cached) == replace(inner.ranking, tokens=0, cached=True)
+    assert inner.calls == 2
 
 
 async def test_the_breaker_keeps_the_deadline():

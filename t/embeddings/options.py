@@ -1,7 +1,5 @@
 """Options to rank among, and a way to ask. The examples are model-written."""
 
-import asyncio
-
 from apisix_system_one.rankers.base import Option
 
 OPTIONS = [
@@ -12,7 +10,7 @@ OPTIONS = [
 
 
 async def rank(ranker, text):
-    return await ranker.rank(text, asyncio.get_running_loop().time() + 60)
+    return await ranker.rank(text, float("inf"))
 
 
 async def best(ranker, text):

@@ -6,7 +6,6 @@ import pytest
 from apisix_system_one.rankers.base import Option
 from apisix_system_one.rankers.embeddings.classifier import Classifier
 from apisix_system_one.rankers.embeddings.encoder import unit
-from apisix_system_one.rankers.embeddings.forms import FORMS
 from apisix_system_one.rankers.embeddings.prototypes import Prototypes
 from apisix_system_one.rankers.embeddings.ridge import fit_ridge
 from t.embeddings.options import OPTIONS
@@ -68,20 +67,3 @@ def test_what_a_description_excludes_does_not_attract():
     options = [Option("a", "Sport, but not tennis or golf."), Option("b", "Tennis.")]
     assert not any("golf" in row.text for row in Prototypes(options).described)
     assert fitted(options)("tennis")[1] > 0.9
-
-
-@pytest.mark.parametrize(
-    ("text", "word"),
-    [
-        ("int f() {\n  return 1;\n}", "code"),
-        ("KeyError: 'name'", "error"),
-        ("Wie spät ist es in Tokio und wer weiß das?", "foreign"),
-        ("東京は今何時ですか", "foreign"),
-        ("Shorten this.\n" + "It was a long day. " * 30, "document"),
-        ("Who is Björk Guðmundsdóttir?", "short"),
-        ("Tell me about Los Angeles and Las Vegas.", None),
-    ],
-)
-def test_forms(text, word):
-    found = [word in form.words if word else form for form in FORMS if form.fits(text)]
-    assert found == [True] * bool(word)

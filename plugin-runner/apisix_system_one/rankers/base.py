@@ -10,6 +10,11 @@ from ..plan import Reason
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
+REFUSES_ALL = (
+    "It turns down even a plain text, so the fault is in the route: check the model's name, and "
+    "whether the server takes this many options"
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Option:
@@ -37,6 +42,9 @@ class Ranking:
     """A quicker, less sure ranking stands in for one that failed or would have been late."""
     says_little: bool = False
     """The text alone names no subject or task, so it may lean on earlier turns."""
+    output_tokens: Mapping[str, float] | None = None
+    """By option, from the quality ranker alone. Its probabilities are expected scores, which need
+    not sum to 1."""
 
 
 class RankerError(Exception):
@@ -49,16 +57,19 @@ class RankerError(Exception):
         reason: Reason = Reason.RANKER_ERROR,
         status: int | None = None,
         retry_after: float | None = None,
+        refuses_all: bool = False,
     ) -> None:
         super().__init__(message)
         self.reason = reason
         self.status = status
         self.retry_after = retry_after
+        self.refuses_all = refuses_all
+        """The ranker turns down every text, as for an unknown model."""
 
     @property
     def blames_prompt(self) -> bool:
         """The ranker is well, and turned down this one text."""
-        return self.status in (400, 413, 422)
+        return self.status in (400, 413, 422) and not self.refuses_all
 
 
 class Ranker(Protocol):

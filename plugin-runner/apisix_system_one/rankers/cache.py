@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from dataclasses import replace
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
@@ -63,12 +64,13 @@ class Cached:
             ranking = await self._ranker.rank(text, deadline)
         finally:
             del self._store.flights[key]
-        self._store.rankings[key] = self._store.clock(), _as_cached(ranking)
+        if not ranking.degraded:  # the next request may get the better ranking
+            self._store.rankings[key] = self._store.clock(), _as_cached(ranking)
         return ranking
 
 
 def _as_cached(ranking: Ranking) -> Ranking:
-    return Ranking(ranking.probabilities, ranking.ranker, ranking.model, cached=True)
+    return replace(ranking, tokens=0, cached=True)
 
 
 def _retrieve_error(flight: asyncio.Task[Ranking]) -> None:

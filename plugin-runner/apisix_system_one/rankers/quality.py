@@ -134,7 +134,7 @@ def encoder_for(options: Options, client: Client) -> Encoder:
     conf = options.embeddings
     assert conf is not None
     verify = options.ssl_verify if conf.ssl_verify is None else conf.ssl_verify
-    return open_encoder(conf, client, verify)
+    return open_encoder(conf, client, verify, keeps_prompts=bool(options.cache_ttl))
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> QualityRanker:

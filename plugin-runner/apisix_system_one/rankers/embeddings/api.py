@@ -37,7 +37,9 @@ _CACHE_BYTES = 16 * 1024 * 1024
 
 
 class ApiEncoder:
-    def __init__(self, conf: Embeddings, client: Client, ssl_verify: bool, keeps_prompts: bool = True) -> None:
+    def __init__(
+        self, conf: Embeddings, client: Client, ssl_verify: bool, keeps_prompts: bool = True
+    ) -> None:
         url = conf.endpoint or OPENAI_URL
         self.model = conf.model or conf.provider
         self._fields = {"model": conf.model} if conf.model else {}

@@ -17,22 +17,22 @@ if TYPE_CHECKING:
     from .wording import Reading, Wording
 
 # These were fitted together, on half of the routes that bench/ranker_quality.py scores.
-_CONTEXT = 0.45  # how far a phrase is read in the light of its whole description
+_CONTEXT = 0.68  # how far a phrase is read in the light of its whole description
 _AS_PROMPT = 0.15  # added to a kind's cosine if the phrase, read as a prompt, is surely of it
 _TOLERANCE = 0.06  # a label that is this much less alike than the best counts 1/e as much
-_LEAST_LIKENESS = 0.56  # the cosine at which a phrase counts half
+_LEAST_LIKENESS = 0.6  # the cosine at which a phrase counts half
 _LIKENESS_WIDTH = 0.04
-_BREADTH = 0.1  # a heading's claim on each kind falls by this power of their number
+_BREADTH = 0.08  # a heading's claim on each kind falls by this power of their number
 _WHOLE_WEIGHT = 1.2
 _NAME_WEIGHT = 0.8
 _SHARPNESS = 1.5
-_UNCLAIMED = 0.067  # the fallback's claim on every kind
-_FALLBACK_WEIGHT = 0.45
-_EXAMPLE_WEIGHT = 0.15
+_UNCLAIMED = 0.1  # the fallback's claim on every kind
+_FALLBACK_WEIGHT = 1.0
+_EXAMPLE_WEIGHT = 0.034
 _MASS_POWER = 0.75  # an option that claims many kinds needs more evidence
 _DOUBT = 0.001  # the share that any option keeps, since the library can be wrong
-_UNCOVERED_DOUBT = 0.03  # and that of an option whose description the library does not cover
-_COVERED = 0.7  # the cosine from which it does
+_UNCOVERED_DOUBT = 0.088  # and that of an option whose description the library does not cover
+_COVERED = 0.55  # the cosine from which it does
 
 _FOREIGN_SHARE = 0.95
 

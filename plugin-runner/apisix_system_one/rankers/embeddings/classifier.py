@@ -38,11 +38,11 @@ _HALF_TRUST = 1.5  # the number of examples at which the two regressions count a
 _OWN_TRUST = 0.8  # how far an option goes by its own number of examples, not the route's mean
 
 # With the library, the regressions keep these shares of their say.
-_DESCRIPTION_SHARE = 0.47
+_DESCRIPTION_SHARE = 0.7
 _EXAMPLE_SHARE = 0.6
 _LIBRARY_SCALE = 1.4
-_CROWDING = 0.15  # more options draw finer lines, and the library is less sure of those
-_LIBRARY_HALF_LIFE = 10.0  # the number of examples an option at which the library counts half
+_CROWDING = 0.49  # more options draw finer lines, and the library is less sure of those
+_LIBRARY_HALF_LIFE = 15.0  # the number of examples an option at which the library counts half
 
 _MOST_NGRAMS = 16_384  # a regression keeps those that most of its texts have
 _MOST_CELLS = 40_000_000  # and fewer, if it has thousands of texts

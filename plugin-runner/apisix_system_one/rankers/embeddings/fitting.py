@@ -103,7 +103,9 @@ class Fitting:
         most = _FIRST_EXAMPLES // len(self._options)
         options = [replace(each, examples=each.examples[:most]) for each in self._options]
         fallback = self._fallback
-        return await FIRST_FITS.run(id(self), lambda: Quick(Prototypes(options, fallback), static, None))
+        return await FIRST_FITS.run(
+            id(self), lambda: Quick(Prototypes(options, fallback), static, None)
+        )
 
     async def _try(self) -> RankerError | None:
         try:

@@ -1,6 +1,6 @@
 """Makes the files in shipped/, from the library and the default model.
 
-    python -m apisix_system_one.rankers.embeddings.ship
+python -m apisix_system_one.rankers.embeddings.ship
 """
 
 from __future__ import annotations

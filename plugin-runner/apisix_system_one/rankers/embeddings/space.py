@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from .wording import Reading
 
 # How far the vector and the n-grams each count. bench/ranker_quality.py measures the result.
-_BY_VECTOR = 1.1
+_BY_VECTOR = 1.2
 _BY_WORDING = 1.0
-_UNREAD_SHIFT = 1.0  # from the first to the second, for a language that the model cannot read
+_UNREAD_SHIFT = 1.2  # from the first to the second, for a language that the model cannot read
 
 _TERMS_A_TEXT = 3
 _PENALTY = 0.5
