@@ -9,12 +9,12 @@ import numpy as np
 from .encoder import unit
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Mapping
 
     from .encoder import Array
     from .prototypes import Prototypes, Wish
     from .space import Space
-    from .wording import Reading, Wording
+    from .wording import Reading
 
 # These were fitted together, on half of the routes that bench/ranker_quality.py scores.
 _CONTEXT = 0.68  # how far a phrase is read in the light of its whole description

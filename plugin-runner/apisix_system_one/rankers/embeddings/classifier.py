@@ -50,7 +50,8 @@ _MOST_CELLS = 40_000_000  # and fewer, if it has thousands of texts
 
 class Verdict(NamedTuple):
     log_odds: Array
-    says_little: bool
+    emptiness: float
+    """How likely it is that the text names no subject or task."""
 
 
 class _Regression:
@@ -170,10 +171,10 @@ class Classifier:
             shown = self._shown.scores(vector, reading.counts) - self._shown.at_centre
             odds += shown * self._example_scale
         if self.library is None or self.claims is None:
-            return Verdict(odds, False)
+            return Verdict(odds, 0)
         kinds = self.library.kinds(reading, vector)
         odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
-        return Verdict(odds, float(kinds.dot(self.library.library.says_little)) > 0.5)
+        return Verdict(odds, float(kinds.dot(self.library.library.says_little)))
 
     def log_odds(self, text: str, vector: Array) -> Array:
         return self.judge(self._wording.read(text), vector).log_odds

@@ -118,7 +118,7 @@ class EmbeddingRanker:
         reading, guess = load_wording().read(text), None
         if (quick := fitting.quick) is not None:
             guess = quick.classifier.judge(reading, quick.encode(text))
-            if softmax(guess.log_odds, 1).max() >= SETTLED:
+            if _is_settled(guess):
                 return self._ranking(guess)
         vector = await encoder.encode_soon(text, _patience(deadline))
         if vector is None:
@@ -133,8 +133,14 @@ class EmbeddingRanker:
             model=self._encoder.model,
             tokens=tokens,
             degraded=degraded,
-            says_little=verdict.says_little and self.is_local,
+            says_little=verdict.emptiness > 0.5 and self.is_local,
         )
+
+
+def _is_settled(guess: Verdict) -> bool:
+    """Whether it is sure of the option, and of whether the text says anything."""
+    is_clear = not 1 - SETTLED < guess.emptiness < SETTLED
+    return is_clear and softmax(guess.log_odds, 1).max() >= SETTLED
 
 
 def _patience(deadline: float) -> float:
