@@ -120,7 +120,9 @@ local function run(self, route, instance)
         self.deadline = self.began + timeout / 1000
     end
     self.connection, status, why = connections.open(ctx, route.conf, params, self.deadline)
-    if not self.connection then
+    if why and why:find("^encode body") then  -- as for 1e999, which APISIX reads as infinity
+        return fail(self, 400, "The request holds a value that cannot be written as JSON.")
+    elseif not self.connection then
         return fail(self, status, why)
     end
 

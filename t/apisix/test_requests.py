@@ -56,6 +56,14 @@ def test_the_usage_chunk_is_counted_but_shown_only_to_a_client_that_asks(serve, 
     assert chunks(stream_options={"include_usage": True})[-1].usage.total_tokens == 18
 
 
+@pytest.mark.parametrize("number", [b"1e999", b"NaN"])
+def test_a_number_that_cannot_be_sent_on_cools_no_instance(serve, block, llms, number):
+    client = serve(block())
+    body = b'{"messages": [{"role": "user", "content": "Why is that?"}], "seed": %s}' % number
+    assert {client.post(body).status for _ in range(8)} == {400}
+    assert client.ask().instance == "b"
+
+
 def test_an_endpoint_with_a_path_gets_only_its_protocol(serve, block, llms):
     only_responses = {"override": {"endpoint": f"{llms['b'].url}/v1/responses"}}
     assert serve(block(each={"b": only_responses})).ask().instance == "a"
