@@ -9,7 +9,7 @@ from t.behaviour import routes
 from t.behaviour.client import Client
 from t.behaviour.dialects import CHAT
 from t.behaviour.records import Records
-from t.processes import free_port
+from t.mocks.server import bind
 
 
 @pytest.fixture
@@ -27,7 +27,8 @@ def route_id():
 def recording(gateway_name, tmp_path_factory):
     """Settings with a decision log and metrics. Shared, so that the router restarts seldom."""
     log = tmp_path_factory.mktemp(f"{gateway_name}-records") / "decisions.jsonl"
-    return Settings(decision_log=log, metrics_listen=("127.0.0.1", free_port()))
+    with bind(0) as holder:  # so that nothing takes the port between two processes of the router
+        yield Settings(decision_log=log, metrics_listen=holder.getsockname())
 
 
 @pytest.fixture

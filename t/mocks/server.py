@@ -51,7 +51,7 @@ class MockServer:
         self.abandoned = 0
         """Requests whose caller hung up before the answer was complete."""
         self._runner = None
-        self._socket = _bind(0)
+        self._socket = bind(0)
         self.port = self._socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
 
@@ -76,7 +76,7 @@ class MockServer:
     def stop(self):
         """Drop all connections and refuse new ones, but keep the port for `start`."""
         self.close()
-        self._socket = _bind(self.port)
+        self._socket = bind(self.port)
 
     def close(self):
         if self._runner:
@@ -121,7 +121,7 @@ class MockServer:
             return web.Response()
 
 
-def _bind(port):
+def bind(port):
     bound = socket.socket()
     bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     bound.bind(("127.0.0.1", port))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import orjson
 from aiohttp import web
@@ -16,6 +16,7 @@ from ...plan import PICKED_HEADER, Reply, header_name
 from ..shared import verdict
 from ..shared.answer import AnswerReader
 from ..shared.errors import CLIENT_LEFT, error
+from ..shared.forms import in_openais_shape, is_stream
 from ..shared.limits import CLIENT_TIMEOUT
 from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS, USER_AGENT
 
@@ -81,7 +82,7 @@ class Relay:
                     headers = self._take_head(answer)
                     chunk = await answer.read()
                     self.first_byte_ms = (monotonic() - self.started) * 1000
-                    if answer.status != 200 or not _is_stream(answer, chunk, streams):
+                    if answer.status != 200 or not is_stream(answer.headers, chunk, streams):
                         first_token.reschedule(None)
                         return await self._whole(answer, chunk, headers, is_judged)
                     headers |= _STREAM_HEADERS
@@ -177,7 +178,7 @@ class Relay:
             return web.Response(body=body, headers=headers)
         self._route.warn(self.name, "sent an error with status 200")
         headers = {name: value for name, value in headers.items() if name != "Content-Type"}
-        return respond(Reply(502, {"error": _in_openais_shape(told)}), headers)
+        return respond(Reply(502, {"error": in_openais_shape(told)}), headers)
 
     async def _stream(
         self, answer: Response, ready: bytes, size: int, headers: dict[str, str]
@@ -235,22 +236,6 @@ class Relay:
 
 def _is_events(headers: Mapping[str, str]) -> bool:
     return headers.get("Content-Type", "").startswith("text/event-stream")
-
-
-def _is_stream(answer: Response, first: bytes, was_asked_for: bool) -> bool:
-    """Some servers label a stream wrongly, and some answer a request for one with a whole body."""
-    kind = answer.headers.get("content-type", "")
-    if kind.startswith("text/event-stream") or first.startswith((b"data:", b"event:", b":")):
-        return True
-    is_open_ended = was_asked_for and "content-length" not in answer.headers
-    return is_open_ended and not kind.startswith(("application/json", "text/html"))
-
-
-def _in_openais_shape(told: Any) -> Any:
-    if isinstance(told, dict):
-        return told
-    message = told if isinstance(told, str) else orjson.dumps(told).decode()
-    return error("instance_failed", message).body["error"]
 
 
 def _cause(failure: OSError) -> str:
