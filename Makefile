@@ -5,7 +5,7 @@ BIN := .venv/bin
 SMOKE := t/cli t/files t/runner t/builtin t/embeddings/test_local.py t/envoy/test_example.py \
 	t/behaviour/test_plan.py t/behaviour/test_redis.py
 
-.PHONY: demo test lint lowest bench generate
+.PHONY: demo test lint lowest bench generate vectors
 
 demo: .venv/has-local
 	@$(BIN)/apisixctl demo $(if $(PORT),--port $(PORT))
@@ -42,6 +42,10 @@ bench: .venv/has-dev .venv-litellm/bin/litellm
 # The files that are made from the route's model.
 generate: .venv/has-dev
 	$(BIN)/python -m apisix_system_one.gateways.apisix.generate
+
+# The vectors of the ranker's library that ship with the package. Run it after editing the library.
+vectors: .venv/has-dev
+	$(BIN)/python -m apisix_system_one.rankers.embeddings.ship
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed: install it, or pass PYTHON=/path/to/python." >&2; exit 2; }

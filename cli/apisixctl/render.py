@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +12,9 @@ from apisix_system_one.runtime.settings import HostPort
 from .console import Failure, output_option, print_json, say
 from .inputs import Inputs, input_options
 from .masking import MASK, masked, show_secrets_option
+
+if TYPE_CHECKING:
+    from apisix_system_one.route.files import RouteObject
 
 _PORT = click.IntRange(0, 65535)
 _ENVOY_FLAGS = ("route_id", "host", "port", "ext_proc", "admin_port")
@@ -38,11 +41,28 @@ def validate(inputs: Inputs, output: str) -> None:
         if output == "json":
             print_json({"valid": False, "errors": str(error).split("\n")})
         raise
+    objects = list(map(_with_language_warning, objects))
     if output == "json":
         found = [{"kind": each.kind, "id": each.id, "warnings": each.warnings} for each in objects]
         print_json({"valid": True, "objects": found})
     else:
         click.echo("".join(f"{each} valid\n" for each in objects), nl=False)
+
+
+def _with_language_warning(route: RouteObject) -> RouteObject:
+    from apisix_system_one.rankers.embeddings.language import SUGGESTION, needs_multilingual
+
+    if route.conf is None:
+        return route
+    embeddings, instances = route.conf.system_one_opts.embeddings, route.conf.instances
+    descriptions = [each.description for each in instances]
+    examples = [text for each in instances for text in each.examples or ()]
+    # Apart, since many English examples would outnumber descriptions in another language.
+    if not any(needs_multilingual(embeddings, texts) for texts in (descriptions, examples)):
+        return route
+    warning = f"{route.where}: some descriptions or examples are not English. {SUGGESTION}"
+    say(f"warning: {warning}")
+    return replace(route, warnings=(*route.warnings, warning))
 
 
 @click.command("render")

@@ -169,3 +169,14 @@ def test_a_semantic_route_is_left_for_apisix_to_check():
     plugin = {"balancer": {"algorithm": "semantic"}, "semantic_opts": {}, "instances": []}
     done = apisixctl("validate", "-", input=json.dumps({"ai-proxy-multi": plugin}))
     assert (done.exit_code, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize(("model", "suggests"), [(None, True), ("multilingual", False)])
+def test_validate_suggests_the_multilingual_model(write, model, suggests):
+    embeddings = {"provider": "local", "model": model}
+    plugin = block(embeddings=embeddings)
+    plugin["instances"][0]["description"] = "Fragen zu Verträgen und zum Datenschutz."
+    plugin["instances"][1]["description"] = "Alles andere, auch Texte für die Presse."
+    done = apisixctl("validate", write("r.json", {"ai-proxy-multi": plugin}), "-o", "json")
+    assert (done.exit_code, "model: multilingual" in done.stderr) == (0, suggests)
+    assert len(json.loads(done.stdout)["objects"][0]["warnings"]) == suggests
