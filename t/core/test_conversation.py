@@ -1,13 +1,15 @@
 import base64
 import json
 import random
+from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apisix_system_one.conversation import UnreadableBody, read_conversation
-from apisix_system_one.conversation.follow_up import is_follow_up
+from apisix_system_one.conversation.follow_up import is_follow_up, is_greeting
 from apisix_system_one.plan import Request
 from apisix_system_one.route.router_conf import CHAT, MESSAGES, RESPONSES
 from t.core.build import chat, conf, tool_result, user
@@ -70,6 +72,46 @@ def test_a_follow_up_is_recognised(text):
 )
 def test_a_short_new_question_is_no_follow_up(text):
     assert not is_follow_up(text)
+
+
+@pytest.mark.parametrize(
+    "path", sorted((Path(__file__).parents[2] / "training/turns").iterdir()), ids=lambda p: p.stem
+)
+def test_the_shipped_table_has_learned_the_training_turns(path):
+    turns = yaml.safe_load(path.read_bytes())
+    right = [
+        (is_follow_up(text), is_greeting(text)) == (kind != "new_questions", kind == "greetings")
+        for kind, texts in turns.items()
+        for text in texts
+    ]
+    assert sum(right) >= 0.95 * len(right)
+
+
+OFFER = {"role": "assistant", "content": f"{'So much for that. ' * 99}Shall I add unit tests?"}
+
+
+def test_the_assistants_offer_is_ranked_only_on_request_and_with_a_follow_up():
+    request = chat("I need some help today.", OFFER, user("yes"))
+    assert "unit tests" not in read(request).text
+    text = read(request, include_assistant=True).text
+    assert text.endswith("Shall I add unit tests?\n\nyes")
+    assert len(text) < 400
+    question = chat(BUG, OFFER, user("Who wrote Hamlet?"))
+    assert read(question, include_assistant=True).text == "Who wrote Hamlet?"
+
+
+def test_an_assistant_may_speak_first():
+    assert "unit tests" in read(chat(OFFER, user("yes")), include_assistant=True).text
+
+
+@pytest.mark.parametrize("greeting", ["Hi!", "Guten Tag, wie geht es dir?", "你好呀"])
+def test_a_greeting_is_no_subject(greeting):
+    assert read(chat(greeting), affinity="conversation").subject == ""
+    assert read(chat(greeting, BUG, "go on")).subject == BUG
+
+
+def test_a_short_task_is_a_subject():
+    assert read(chat("fix the tests"), affinity="conversation").subject == "fix the tests"
 
 
 def test_a_follow_up_is_ranked_with_two_earlier_turns():

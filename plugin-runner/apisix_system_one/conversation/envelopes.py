@@ -12,7 +12,7 @@ from .tags import blocks_in, set_apart, tag_pattern, without, without_tags
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from .messages import Event
+    from .messages import Event, Messages
     from .tags import Block
 
 _BLOCKS = tag_pattern(any_of("blocks"))
@@ -59,8 +59,11 @@ def examples_in(events: Sequence[Event]) -> int:
     return 0
 
 
-def shows_an_agent(text: str) -> bool:
-    return "\n" in text and any(mark in text for mark in _AGENT)
+def shows_an_agent(messages: Messages) -> bool:
+    for text in (*messages.system, messages.events[-1].text if messages.events else ""):
+        if "\n" in text and any(mark in text for mark in _AGENT):
+            return True
+    return False
 
 
 def _answer_in(output: str) -> str | None:

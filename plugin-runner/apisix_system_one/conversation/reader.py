@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from itertools import filterfalse, islice
+from itertools import filterfalse
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -12,24 +12,21 @@ import orjson
 from ..plan import MAX_SESSION_CHARS
 from .envelopes import shows_an_agent
 from .everything import all_text
-from .follow_up import changes_subject, is_follow_up, is_greeting
+from .follow_up import context_for, is_follow_up, is_greeting, may_be_follow_up
 from .messages import Messages, read_messages
 from .payloads import drop_payloads
 from .shapes import ALLOWANCES
 from .side_calls import is_side_call
 from .text import cut, human_text
 from .tokens import estimate_tokens
-from .turns import MARK, Turns
+from .turns import MARK, Turn, Turns
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from ..plan import Request
     from ..route.options import Options
 
 _BREAK = "\n\n"
-_LOOK_BACK = 20  # turns searched for the question that a run of follow-ups is about
-_GLIMPSE = 160  # characters of a turn that is only background
+_OFFER = 300  # characters at the end of an answer that `include_assistant` ranks
 _SEAL = 32  # characters at the end of a sealed value that identify it
 _STATE_IDS = 4
 _MOST = 2**53  # where a count is capped, so that it stays exact in any JSON
@@ -74,7 +71,10 @@ class Conversation:
     earlier_tool_call: str | None = None
     """What `tool_call` was at the end of that turn."""
     subject: str = field(default="", repr=False)
-    """Stands for the first human turn that is more than a greeting. Empty until there is one."""
+    """Stands for the first human turn that is more than a greeting. Empty until there is one.
+
+    A first request that no affinity applies to is not checked for a greeting.
+    """
     session: str = field(default="", repr=False)
     """The client's own name for the session, from a header or else from the body."""
     is_agent: bool = False
@@ -174,50 +174,54 @@ def _read_turns(
     if turn.text or conversation.previous_response is None:
         conversation.turn = turns.name(turn)
     if not conversation.is_agent:
-        texts = [*messages.system, *(event.text for event in messages.events[-1:])]
-        conversation.is_agent = turn.tool_call is not None or any(map(shows_an_agent, texts))
+        conversation.is_agent = turn.tool_call is not None or shows_an_agent(messages)
     if not turn.text:
         return
     if turn.tool_call is None:
         conversation.is_side_call = is_side_call(turns.parts(turn.place)[-1], messages.system)
     conversation.opening = cut(next(turns.forwards()) if turn.place else turn.text, MARK)
-    conversation.subject = cut(next(filterfalse(is_greeting, turns.forwards()), ""), MARK)
-    context = []
+    if turn.place or conversation.is_agent or options.affinity == "conversation":
+        subjects = filterfalse(is_greeting, turns.forwards())
+        conversation.subject = cut(next(subjects, ""), MARK)
+    else:
+        conversation.subject = conversation.opening
     if turn.place:
         conversation.earlier_seal = _last_seal(messages, turn.place)
         if answered := turns.before(turn):
             conversation.earlier_turn = turns.name(answered)
             conversation.earlier_tool_call = answered.tool_call
-        earlier = turns.backwards(turn.place)
-        if (previous := next(earlier, "")) and is_follow_up(turn.text):
-            context = _context(previous, earlier)
-    if options.include_system:
-        system = human_text("\n".join(messages.system), (), options.max_prompt_chars)
-        context = [system, *context] if system else context
-    conversation.text = _fit([*context, turn.text], options.max_prompt_chars)
+    _choose_text(messages, turns, turn, options, conversation)
 
 
-def _context(previous: str, earlier: Iterator[str]) -> list[str]:
-    """Up to two turns for a follow-up to lean on, oldest first."""
-    older = next(earlier, "")
-    if not older:
-        return [previous]
-    if not is_follow_up(previous):
-        if changes_subject(previous, older):
-            return [previous]
-        # The older turn may still be on a subject that the user has left; it must not outweigh,
-        # nor fill the window of a small model, which reads little more than a text's start.
-        return [cut(older, _GLIMPSE), previous]
-    if is_follow_up(older):
-        questions = (turn for turn in islice(earlier, _LOOK_BACK) if not is_follow_up(turn))
-        older = next(questions, older)
-    return [older, previous]
+def _choose_text(
+    messages: Messages, turns: Turns, turn: Turn, options: Options, conversation: Conversation
+) -> None:
+    limit = options.max_prompt_chars
+    system = human_text("\n".join(messages.system), (), limit) if options.include_system else ""
+    conversation.text = _fit([system, turn.text], limit) if system else turn.text
+    offer = _offer(messages, turn, limit) if options.include_assistant else ""
+    if not (turn.place or offer) or not may_be_follow_up(turn.text):
+        return
+    earlier = turns.backwards(turn.place)
+    previous = next(earlier, "")
+    context = context_for(previous, earlier) if previous else []
+    if not (context or offer):
+        return
+    whole = _fit([*filter(None, (system, *context, offer, turn.text))], limit)
+    if is_follow_up(turn.text):
+        conversation.text = whole
+    else:
+        conversation.with_context = whole
+
+
+def _offer(messages: Messages, turn: Turn, limit: int) -> str:
+    """The end of what the assistant said last, where it says what it could do next."""
+    replies = (text for place, text in reversed(messages.replies.items()) if place <= turn.place)
+    return human_text(next(replies, "").rstrip()[-_OFFER:], (), limit)
 
 
 def _fit(parts: list[str], limit: int) -> str:
     """Join the parts within `limit`. Short ones stay whole, and long ones share what is left."""
-    if len(parts) == 1:
-        return cut(parts[0], limit)
     room = limit - len(_BREAK) * (len(parts) - 1)
     shortest_first = sorted(range(len(parts)), key=lambda index: len(parts[index]))
     for done, index in enumerate(shortest_first):

@@ -1,0 +1,109 @@
+"""Scores a short turn by a table of word pieces, in any of some fifty languages.
+
+Each piece has one weight for "this leans on what came before" and one for "this is a greeting".
+"Again" and "那" count towards a follow-up, and "volcano" and "火山" against it. The table is made
+by training/follow_ups.py. It is read here with no model, in a few microseconds a word.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from bisect import bisect_left
+from functools import cache, lru_cache
+from math import sqrt
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+from zlib import crc32
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from collections.abc import Container
+
+TABLE = Path(__file__).with_name("lexicon.npz")
+WORD_START = "▁"
+
+_MARKS = "\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0e31-\u0e4e"  # `\w` lacks combining marks
+_WORD = re.compile(rf"(?:[^\W\d_]|[{_MARKS}])+|\d+|[?:=+*^!,]")
+_DENSE = re.compile("[\u3040-\u9fff\uac00-\ud7af]")  # kana, Han and Hangul
+_NAME = re.compile(r"\w [A-ZА-Я]")
+_LONGEST_PIECE = 16
+_SIZES = (0, 1, 2, 3, 4, 6, 8, 11, 15, 20)
+SHAPES = (
+    *("#any", "#name"),
+    *(f"#{script}>{size}" for script in ("dense", "spaced") for size in _SIZES),
+)
+
+
+class Scores(NamedTuple):
+    """Above 0 means yes. A clear case is near 1 or -1."""
+
+    follow_up: float
+    greeting: float
+
+
+def scores_of(text: str) -> Scores:
+    table = _table()
+    pieces = [piece for word in words_in(text) for piece in _known_pieces(word)]
+    scale = 1 / sqrt(len(pieces) or 1)
+    follow_up = greeting = 0.0
+    shapes = [table.shapes[shape] for shape in shape_of(text, len(pieces))]
+    for share, rows in ((scale, pieces), (1.0, shapes)):
+        for row in rows:
+            follow_up += share * table.follow_up[row]
+            greeting += share * table.greeting[row]
+    return Scores(follow_up * table.unit, greeting * table.unit)
+
+
+def words_in(text: str) -> list[str]:
+    words = _WORD.findall(unicodedata.normalize("NFKC", text).lower())
+    return ["0" if word.isdigit() else word for word in words]
+
+
+def pieces_of(word: str, known: Container[str]) -> list[str]:
+    """Split a word from its start, into the longest pieces that are known."""
+    word, start, pieces = WORD_START + word, 0, []
+    while start < len(word):
+        ends = range(min(len(word), start + _LONGEST_PIECE), start, -1)
+        piece = next((word[start:end] for end in ends if word[start:end] in known), "")
+        pieces += [piece] if piece else []
+        start += len(piece) or 1
+    return pieces
+
+
+def shape_of(text: str, pieces: int) -> list[str]:
+    """Those of SHAPES that describe a text."""
+    script = "dense" if _DENSE.search(text) else "spaced"
+    shapes = ["#any", "#name"] if _NAME.search(text) else ["#any"]
+    return shapes + [f"#{script}>{size}" for size in _SIZES if pieces > size]
+
+
+def key_of(piece: str) -> int:
+    return crc32(piece.encode())
+
+
+class _Table:
+    """Sorted checksums stand for the pieces: a dict of them would take twenty times the memory."""
+
+    def __init__(self) -> None:
+        with np.load(TABLE) as arrays:
+            self._keys = memoryview(arrays["keys"].astype(np.uintc))
+            self.follow_up, self.greeting = map(memoryview, arrays["weights"])
+            self.unit = float(arrays["unit"])
+        self.shapes = {shape: self.row(shape) for shape in SHAPES}
+
+    def row(self, piece: str) -> int:
+        return bisect_left(self._keys, key_of(piece), hi=len(self._keys) - 1)
+
+    def __contains__(self, piece: object) -> bool:
+        return isinstance(piece, str) and self._keys[self.row(piece)] == key_of(piece)
+
+
+_table = cache(_Table)
+
+
+@lru_cache(maxsize=4096)
+def _known_pieces(word: str) -> tuple[int, ...]:
+    table = _table()
+    return tuple(map(table.row, pieces_of(word, table)))
