@@ -11,7 +11,7 @@ import click
 
 from t.apisix.node import scratch_folder
 
-from . import measures, memory, mocks, overload, rival
+from . import bodies, measures, memory, mocks, overload, rival
 from .harness import Bench
 from .load import FellBack
 
@@ -19,7 +19,7 @@ MEASURES = {
     each.__name__: each
     for each in (
         *(measures.unique, measures.cached, measures.agent, measures.builtin, measures.in_flight),
-        *(measures.deadline, measures.scaling, measures.rules, measures.start_up),
+        *(measures.deadline, measures.scaling, measures.rules, bodies.bodies, measures.start_up),
         *(overload.overload, rival.end_to_end),
         *(memory.many_routes, memory.memory, memory.local_memory),
     )
