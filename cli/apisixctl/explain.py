@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from .console import Failure, output_option, print_json
-from .evaluation.options import FILE, route_option, tier_option, variant_option
+from .evaluation.options import FILE, route_option, tier_option, variable_options, variant_option
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -38,6 +38,7 @@ def _latencies(_: click.Context, __: click.Parameter, given: tuple[str, ...]) ->
 )
 @route_option
 @tier_option
+@variable_options
 @variant_option
 @click.option("--consumer", default="", metavar="NAME", help="The caller; draws depend on it.")
 @click.option(
@@ -64,6 +65,7 @@ def command(
     protocol: str | None,
     route_id: str | None,
     tier: str | None,
+    variables: dict[str, str],
     variant: str | None,
     consumer: str,
     latencies: dict[str, float],
@@ -73,31 +75,33 @@ def command(
     """Show where FILE's route sends PROMPT, and why.
 
     PROMPT is text or a whole request's JSON; - reads it from stdin. The ranker is asked, and no
-    LLM is called.
+    LLM is called. With no PROMPT, it lists the kinds of request that each description claims.
 
     \b
     Example:
+      apisixctl explain route.yaml
       apisixctl explain route.yaml "Why does my loop never end?"
+      apisixctl explain route.yaml "Summarise this" -H "X-Data-Class: secret"
       apisixctl explain route.yaml --body request.json --tier paid -o json
     """
-    if (prompt is None) == (body is None):
-        raise click.UsageError("give either PROMPT or --body")
+    if prompt is not None and body is not None:
+        raise click.UsageError("give either PROMPT or --body, not both")
 
     import asyncio
     import os
     from dataclasses import asdict
 
-    from apisix_system_one.policy.variants import DEFAULT
     from apisix_system_one.route.files import load_route
 
-    from .evaluation import explanation, offline
+    from .evaluation import explanation, meaning, offline
 
     route = load_route(file, route_id)
     assert route.conf is not None
     conf = offline.router_conf(route, gateway)
-    options = conf.system_one_opts
-    offline.check_name("--tier", tier, options.tiers)
-    offline.check_name("--variant", variant, [DEFAULT, *(each.name for each in options.variants)])
+    policy = offline.one_policy(conf, variant)
+    if prompt is None and body is None:
+        described = asyncio.run(meaning.describe(policy))
+        return print_json(asdict(described)) if output == "json" else meaning.show(described)
     for name in latencies:
         offline.check_name("--latency", name, (each.name for each in conf.instances))
 
@@ -107,7 +111,8 @@ def command(
     if len(data) > limit:
         raise Failure(f"the request is over max_req_body_size, {limit} bytes")
     request = _request(data, is_body=body is not None)
-    request.tier, request.consumer = tier, consumer
+    request.tier, request.consumer = offline.tier_of(conf, tier, variables), consumer
+    request.variables = variables
     if protocol is not None:
         request.protocol = _PROTOCOLS[protocol]
 

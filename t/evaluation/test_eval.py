@@ -1,3 +1,4 @@
+import json
 import time
 from html.parser import HTMLParser
 
@@ -108,9 +109,71 @@ def test_a_variant_is_measured_only_when_named(ctl_json, route, jsonl):
     assert ctl_json("eval", file, jsonl(CASES), "--variant", "strict")["accuracy"] == 0.75
 
 
-def test_cases_that_are_examples_are_pointed_out(ctl, route, jsonl, provider):
-    file = route({"a": {"examples": ["right"]}, "b": {}, "f": {}}, embeddings=provider.conf)
-    assert "examples hold 1 of the cases" in ctl("eval", file, jsonl(CASES)).stdout
+def test_intervals_and_the_mean_over_instances(ctl_json, route, jsonl):
+    found = ctl_json("eval", route(), jsonl([*many(18), ("wrong", "b"), ("right", "b")]))
+    assert (found["accuracy"], found["mean_over_instances"]) == (0.9, 0.5)
+    assert found["interval"] == pytest.approx([0.699, 0.972], abs=0.001)
+    assert found["mean_interval"][0] < 0.25
+    assert found["instances"][1]["interval"] == pytest.approx([0, 0.658], abs=0.001)
+
+
+def test_cases_that_are_examples_are_reported_apart(ctl, ctl_json, route, jsonl, provider):
+    long = "pear plum " * 900
+    examples = ["Apple, please!", long[:600] + " … " + long[-300:]]
+    file = route({"a": {"examples": examples}, "b": {}, "f": {}}, embeddings=provider.conf)
+    cases = jsonl([("apple  please", "a"), (long, "a"), ("an apple please", "b")])
+    found = ctl_json("eval", file, cases)
+    assert (found["accuracy"], found["examples"]) == (0, {"cases": 2, "accuracy": 1})
+    assert "hold 2 of the cases" in ctl("eval", file, cases, "--min-accuracy", 0.5, code=1).stdout
+
+
+def test_rules_hold(ctl_json, route, jsonl, system_one):
+    rules = [
+        {"name": "text", "when": {"text": "CASE-1"}, "only": ["b", "f"], "private": True},
+        {"name": "header", "when": {"variable": "http_x_class", "equals": "1"}, "only": ["f"]},
+    ]
+    file, cases = route(rules=rules), jsonl([("right", "a"), ("CASE-1 SECRET", "a")])
+    found = ctl_json("eval", file, cases)
+    assert (found["confusion"]["a"], system_one.calls) == ({"a": 1, "b": 1}, 1)
+    assert "SECRET" not in json.dumps(found)
+    assert ctl_json("eval", file, cases, "-H", "X-Class: 1")["confusion"]["a"] == {"f": 2}
+
+
+def test_shuffling_exposes_a_ranker_that_takes_the_first_option(ctl_json, route, jsonl, system_one):
+    found = ctl_json("eval", route(), jsonl(CASES), "--shuffle")["shuffled"]
+    assert (found["orders"], found["changed"]) == (2, 0)
+    assert found["first_picked"] == pytest.approx(1 / 3)
+
+    def first(state):
+        (question,) = system_one.last.json["questions"].values()
+        return {next(iter(question["criteria"])): 1}
+
+    system_one.probabilities = first
+    found = ctl_json("eval", route(), jsonl(CASES), "--shuffle", "--concurrency", 1)["shuffled"]
+    assert (found["changed"], found["first_picked"]) == (1, 1)
+
+
+def test_a_semantic_route_is_ranked_by_its_best_cosine(ctl, ctl_json, jsonl, provider, tmp_path):
+    options = {"embeddings": provider.conf | {"auth": {}}, "threshold": 0.5, "fallback": "f"}
+    instances = [
+        {"name": "a", "examples": ["apple pear", "one", "two", "three"]},
+        {"name": "b", "examples": ["apple bolt nut"], "threshold": 0.9},
+        {"name": "f", "examples": ["fog"]},
+    ]
+    block = {"balancer": {"algorithm": "semantic"}, "semantic_opts": options}
+    block["instances"] = [each | {"provider": "openai", "weight": 1} for each in instances]
+    file = tmp_path / "old.json"
+    file.write_text(json.dumps({"uri": "/v1/*", "plugins": {"ai-proxy-multi": block}}))
+    cases = [("pear apple", "a"), ("nut apple bolt", "b"), ("bolt nut", "f"), ("zebra", "a")]
+    found = ctl_json("eval", file, jsonl(cases), "--report", "page.html")
+    assert [(miss["prompt"], miss["reason"]) for miss in found["misses"]] == [
+        ("zebra", "below_threshold")
+    ]
+    assert (found["models"][0]["ranker"], found["calibration_error"]) == ("semantic", None)
+
+    del block["instances"][1]["examples"]
+    file.write_text(json.dumps({"ai-proxy-multi": block}))
+    assert "instances[1].examples" in ctl("eval", file, jsonl(cases), code=2).stderr
 
 
 def test_prompts_and_names_stay_text(ctl, route, jsonl, tmp_path):
@@ -149,7 +212,7 @@ def test_quality_against_cost(ctl_json, route, jsonl, tmp_path):
     assert {key: found["route"][key] for key in wanted} == pytest.approx(wanted)
     assert (found["curve"][-1]["quality"], found["curve"][-1]["cost"]) == pytest.approx((0.75, 4))
     assert [each["quality"] for each in found["alone"]] == [0.75, 0.5]
-    assert "random routing" in (tmp_path / "page.html").read_text("utf-8")
+    assert "best random mix" in (tmp_path / "page.html").read_text("utf-8")
 
 
 def test_without_prices_cost_is_the_best_instances_share(ctl, ctl_json, route, jsonl):

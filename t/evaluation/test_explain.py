@@ -73,6 +73,55 @@ def test_only_apisix_converts_anthropic_messages(ctl_json, route):
     assert ctl_json(*arguments, "--for", "builtin")["reason"] == "refused"
 
 
+def test_bedrock_is_dropped_as_on_apisix(ctl_json, route):
+    found = ctl_json("explain", route({"a": {"provider": "bedrock"}, "b": {}, "f": {}}), "Hi")
+    assert (found["plan"], found["dropped"]) == (["b", "f"], {"a": "does not speak openai-chat"})
+
+
+def test_rules_are_named_and_their_text_is_not(ctl, ctl_json, route, system_one):
+    secret = {"variable": "http_x_data_class", "equals": "secret"}
+    rules = [
+        {"name": "class", "when": secret, "only": ["b", "f"], "private": True},
+        {"name": "numbers", "when": {"text": r"CASE-\d+"}, "only": ["f"]},
+    ]
+    file = route(rules=rules, variants=[{"name": "dark", "shadow": True}])
+    for given in (["-H", "x-DATA-class:secret"], ["--var", "http_x_data_class=secret"]):
+        found = ctl_json("explain", file, "Hush", *given)
+        assert (found["rules"], found["plan"], found["private"]) == (["class"], ["b", "f"], True)
+        assert "Hush" not in json.dumps(found)
+    assert system_one.calls == 0
+    shown = ctl("explain", file, "See CASE-123").stdout
+    assert "numbers" in shown
+    assert "123" not in shown.rpartition("Time")[0]
+    assert "rules ask about http_x_data_class" in shown
+    assert "dashes" in ctl("explain", file, "Hi", "-H", "x_data_class: a", code=2).stderr
+
+
+def test_what_the_descriptions_mean(ctl, ctl_json, route):
+    said = {
+        "code": "Programming.",
+        "data": "Writing SQL queries and designing databases.",
+        "odd": "Zxqv blorptastic.",
+        "f": "Everything else.",
+    }
+    file = route({n: {"description": d} for n, d in said.items()}, embeddings={"provider": "local"})
+    found = ctl_json("explain", file)
+    assert found["idle"] == ["odd"]
+    assert len(found["claims"]["code"]) > len(found["claims"]["data"]) > 0
+    strongest = found["claims"]["data"][0]
+    assert strongest["sample"][:20] in ctl("explain", file).stdout
+    kinds = ctl_json("explain", file, "Write a SQL query that joins orders and customers")["kinds"]
+    assert kinds[0]["kind"] in [each["kind"] for each in found["claims"]["data"]]
+
+
+def test_other_languages_get_the_advice(ctl, route, jsonl):
+    file = route(embeddings={"provider": "local"})
+    german = "Warum hört meine Schleife nicht auf, und wie kann ich das ändern?"
+    assert "multilingual" in ctl("explain", file, german).stdout
+    assert "multilingual" in ctl("eval", file, jsonl([(german, "a")])).stdout
+    assert "multilingual" not in ctl("explain", file, "Why does my loop never end?").stdout
+
+
 def test_cost(ctl_json, route):
     found = ctl_json("explain", route({"a": DEAR, "b": FREE, "f": FREE}, cost_preference=0.2), "Hi")
     assert found["plan"][0] == "b"
@@ -81,7 +130,7 @@ def test_cost(ctl_json, route):
 
 def test_latency(ctl_json, route):
     file = route(max_latency=500)
-    assert "--latency" in steps(ctl_json("explain", file, "Hi"))["latency"]
+    assert "--latency" in ctl_json("explain", file, "Hi")["notes"][0]
     found = ctl_json("explain", file, "Hi", "--latency", "a=900")
     assert (found["plan"], steps(found)["latency"]) == ([*"bfa"], "moved down a (900 ms)")
 

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 from typing import TYPE_CHECKING
 
 from apisix_system_one.plan import Reason
 from apisix_system_one.rankers.grouping import group_instances
 
+from .chance import Interval, mean_share_interval, share_interval
 from .offline import with_options
 from .replay import replay
+from .trial import WITHHELD
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 BINS = 10
 _THRESHOLDS = [step / 20 for step in range(20)]
+_ANY = Interval(0, 1)
 
 
 @dataclass
@@ -44,6 +47,14 @@ class Confusion:
     expected: str
     picked: str
     cases: int
+
+
+@dataclass
+class OfInstance:
+    instance: str
+    cases: int
+    accuracy: float
+    interval: Interval
 
 
 @dataclass
@@ -75,6 +86,12 @@ class Accuracy:
     """By expected instance, then by picked one."""
     confused: list[Confusion]
     misses: list[Miss]
+    interval: Interval = _ANY
+    """Of `accuracy`."""
+    mean_over_instances: float = 0
+    """Each expected instance counts the same, however many cases it has."""
+    mean_interval: Interval = _ANY
+    instances: list[OfInstance] = field(default_factory=list)
 
 
 def reliability(answers: Iterable[tuple[float, bool]]) -> list[Bin]:
@@ -98,6 +115,7 @@ def measure_accuracy(conf: RouterConf, trials: Sequence[Trial]) -> Accuracy:
     confusion: dict[str, Counter[str]] = {option: Counter() for option in option_of.values()}
     labels = [option_of[trial.case.expected or ""] for trial in trials]
     misses, answers, in_top_3 = [], [], 0
+    counts = Counter(labels)
     for trial, expected in zip(trials, labels, strict=True):
         probabilities = trial.decision.plan.probabilities
         best = list(dict.fromkeys(option_of[name] for name in probabilities))
@@ -109,7 +127,7 @@ def measure_accuracy(conf: RouterConf, trials: Sequence[Trial]) -> Accuracy:
         # Options that tie at 0 are in no order.
         in_top_3 += picked == expected or (expected in best[:3] and probabilities[expected] > 0)
         if picked != expected:
-            misses.append(_miss(trial))
+            misses.append(miss_of(trial))
 
     current = conf.system_one_opts.threshold
     curve = [
@@ -119,8 +137,11 @@ def measure_accuracy(conf: RouterConf, trials: Sequence[Trial]) -> Accuracy:
     suggested = max(curve, key=lambda at: (at.accuracy, -abs(at.threshold - current)))
     pairs = [Confusion(e, p, n) for e, row in confusion.items() for p, n in row.items() if e != p]
     bins = reliability(answers)
+    accuracy = (len(trials) - len(misses)) / len(trials)
+    shares = {name: row[name] / counts[name] for name, row in confusion.items() if counts[name]}
+    mean = fmean(shares.values())
     return Accuracy(
-        accuracy=(len(trials) - len(misses)) / len(trials),
+        accuracy=accuracy,
         top_3=in_top_3 / len(trials),
         fallback_rate=fmean(t.decision.plan.reason is Reason.BELOW_THRESHOLD for t in trials),
         calibration_error=calibration_error(bins),
@@ -132,14 +153,26 @@ def measure_accuracy(conf: RouterConf, trials: Sequence[Trial]) -> Accuracy:
         confusion={expected: dict(row) for expected, row in confusion.items()},
         confused=sorted(pairs, key=lambda pair: -pair.cases),
         misses=sorted(misses, key=lambda miss: -(miss.probability or 0)),
+        interval=share_interval(accuracy, len(trials)),
+        mean_over_instances=mean,
+        mean_interval=mean_share_interval(mean, list(counts.values())),
+        instances=[
+            OfInstance(name, counts[name], share, share_interval(share, counts[name]))
+            for name, share in shares.items()
+        ],
     )
 
 
-def _miss(trial: Trial) -> Miss:
+def are_right(conf: RouterConf, trials: Sequence[Trial]) -> list[bool]:
+    option_of = group_instances(conf).option_of
+    return [option_of.get(t.picked or "") == option_of[t.case.expected or ""] for t in trials]
+
+
+def miss_of(trial: Trial) -> Miss:
     case, plan = trial.case, trial.decision.plan
     return Miss(
         case.line,
-        case.prompt,
+        WITHHELD if trial.is_private else case.prompt,
         case.expected or "",
         trial.picked,
         plan.probabilities.get(trial.picked or ""),

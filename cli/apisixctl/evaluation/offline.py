@@ -11,17 +11,18 @@ import orjson
 from apisix_system_one.gateways.shared import upstream
 from apisix_system_one.plan import Request
 from apisix_system_one.policy.variants import DEFAULT, variant_conf
+from apisix_system_one.rankers.embeddings import language
 from apisix_system_one.route.base import did_you_mean
 from apisix_system_one.route.files import resolve_env
 from apisix_system_one.route.plugin import InstanceAuth
-from apisix_system_one.route.router_conf import CHAT, MESSAGES, RESPONSES
+from apisix_system_one.route.router_conf import CHAT
 from apisix_system_one.runtime.services import open_services
 from apisix_system_one.runtime.settings import Settings
 
 from ..console import Failure
 
 if TYPE_CHECKING:
-    from collections.abc import AsyncIterator, Iterable
+    from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 
     from apisix_system_one.route.files import RouteObject
     from apisix_system_one.route.plugin import Instance
@@ -33,16 +34,33 @@ def router_conf(route: RouteObject, gateway: str = "apisix") -> RouterConf:
     """The instances' `$ENV://` keys need not be set."""
     assert route.conf is not None
 
-    def protocols(instance: Instance) -> Iterable[str]:
-        try:
-            spoken = upstream.protocols(instance)
-        except upstream.Unsupported:  # a provider that only APISIX has
-            return CHAT, RESPONSES, MESSAGES
-        return {*spoken, MESSAGES} if gateway == "apisix" and CHAT in spoken else spoken
-
+    protocols = upstream.protocols_on_apisix if gateway == "apisix" else _spoken
     keyless = [each.model_copy(update={"auth": InstanceAuth()}) for each in route.conf.instances]
     conf = resolve_env(route.conf.model_copy(update={"instances": keyless}))
     return conf.router_conf(route.id, protocols)
+
+
+def _spoken(instance: Instance) -> Iterable[str]:
+    try:
+        return upstream.protocols(instance)
+    except upstream.Unsupported:  # a provider that only APISIX has
+        return ()
+
+
+def tier_of(conf: RouterConf, tier: str | None, variables: Mapping[str, str]) -> str | None:
+    """The one that --tier names, or else the one that a gateway would read from the variables."""
+    check_name("--tier", tier, conf.system_one_opts.tiers)
+    return tier or variables.get(conf.system_one_opts.tier_variable or "")
+
+
+def language_notes(conf: RouterConf, prompts: Sequence[str]) -> list[str]:
+    """The advice to use a multilingual model, if the descriptions or the prompts call for one."""
+    embeddings = conf.system_one_opts.embeddings
+    written = [
+        text for each in conf.instances for text in (each.description, *(each.examples or ()))
+    ]
+    is_needed = any(language.needs_multilingual(embeddings, each) for each in (written, prompts))
+    return [language.SUGGESTION] if is_needed else []
 
 
 def check_name(option: str, name: str | None, known: Iterable[str]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import TYPE_CHECKING
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING
 import jinja2
 
 from ..console import plain
-from .tables import decimal, percent
-from .terminal import gain, headline
+from .tables import decimal, percent, within
+from .terminal import gain, gain_over_mix, headline, setting
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -35,7 +36,12 @@ class Axis:
 
     @property
     def ticks(self) -> list[float]:
-        return [self.low + (self.high - self.low) * step / 5 for step in range(6)]
+        """Round numbers, from three to seven of them."""
+        least = (self.high - self.low) / 6
+        power = 10.0 ** math.floor(math.log10(least))
+        step = next(power * each for each in (1, 2, 5, 10) if power * each >= least)
+        first, last = math.ceil(self.low / step), math.floor(self.high / step + 1e-9)
+        return [step * count for count in range(first, last + 1)]
 
 
 def _x_axis(high: float = 1) -> Axis:
@@ -54,7 +60,8 @@ def render_page(result: Result) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"percent": percent, "decimal": decimal, "gain": gain}
+    shown = percent, decimal, within, gain, gain_over_mix, setting
+    environment.filters |= {each.__name__: each for each in shown}
     template = environment.from_string((files(__package__) / "page.html.j2").read_text("utf-8"))
     page = template.render(
         result=result,

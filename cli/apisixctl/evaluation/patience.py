@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+from cachetools import LRUCache
+
 from apisix_system_one.plan import Reason
-from apisix_system_one.rankers.base import RankerError
+from apisix_system_one.rankers.base import RankerError, Ranking
 from apisix_system_one.rankers.pool import RankerPool, build
 
 from ..console import say
@@ -14,7 +18,7 @@ from ..console import say
 if TYPE_CHECKING:
     from collections.abc import Awaitable, Callable
 
-    from apisix_system_one.rankers.base import Ranker, Ranking
+    from apisix_system_one.rankers.base import Ranker
     from apisix_system_one.rankers.grouping import Grouping
     from apisix_system_one.rankers.table import Kind
     from apisix_system_one.route.router_conf import RouterConf
@@ -24,6 +28,9 @@ T = TypeVar("T")
 MOST_PAUSES = 6  # with no answer between them
 FAILURES_TO_GIVE_UP = 25
 FIRST_PAUSE_SECONDS = 0.5
+
+_RANKERS_KEPT = 3
+_LOCAL_SECONDS = 3600
 
 
 class Patience:
@@ -95,15 +102,41 @@ class _Patient:
 
 
 class PatientPool(RankerPool):
-    """For one route, whose policies may differ in all but their question to System One."""
+    """For one route. A remote ranker that is asked the same question again answers from memory."""
 
-    _asker: Ranker | None = None
+    @cached_property
+    def _made(self) -> LRUCache[str, Ranker]:
+        return LRUCache(_RANKERS_KEPT)
 
     def part(self, kind: Kind, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker:
-        if kind.name == "system_one" and self._asker is not None:
-            return self._asker
-        seconds = conf.system_one_opts.timeout / 1000
-        ranker = _Patient(build(kind, conf, grouping, self.client), seconds)
-        if kind.name == "system_one":
-            self._asker = ranker
-        return ranker
+        options = conf.system_one_opts
+        # Only a ranker that is fitted reads examples.
+        asked = [
+            each if kind.is_fitted else (each.name, each.description)
+            for each in grouping.flat_options()
+        ]
+        key = options.model_dump_json(include={*kind.fields, *kind.wording}) + repr(asked)
+        if key not in self._made:
+            ranker = build(kind, conf, grouping, self.client)
+            # With little time left, a busy local model would let its cheap first stage answer.
+            seconds = _LOCAL_SECONDS if kind.is_local(options) else options.timeout / 1000
+            self._made[key] = _Patient(ranker, seconds)
+        return self._made[key]
+
+
+@dataclass
+class _Blind:
+    ranking: Ranking
+
+    async def prepare(self) -> None:
+        """There is nothing to load."""
+
+    async def rank(self, text: str, deadline: float) -> Ranking:
+        return self.ranking
+
+
+class BlindPool(RankerPool):
+    """Its rankers look at nothing, and favour no option."""
+
+    def part(self, kind: Kind, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker:
+        return _Blind(Ranking(dict.fromkeys(grouping.option_of.values(), 0), "none", "none"))

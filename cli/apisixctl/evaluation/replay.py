@@ -34,9 +34,10 @@ def replay(
         if at is None or ranking is None:
             found.append(Replayed(trial.picked, trial.failure is None))
             continue
-        at = replace(at, steps=[], candidates={name: instances[name] for name in at.candidates})
+        candidates = {name: instances[name] for name in at.candidates}
+        at = replace(at, explains=False, candidates=candidates)
         if cost_preference is not None:
             at.cost_preference = cost_preference
-        order, cleared = planner.ranked(planner.by_instance(ranking.probabilities), at)
+        order, cleared = planner.ranked(planner.by_instance(ranking.probabilities), at, ranking)
         found.append(Replayed(order.instances[0], cleared))
     return found

@@ -13,11 +13,22 @@ from .. import console
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
+    from .chance import Share
+
 _PIPE_WIDTH = 160
 
 
 def percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
+
+
+def within(value: float, interval: tuple[float, float]) -> str:
+    low, high = map(percent, interval)
+    return percent(value) if low == high else f"{percent(value)} ({low} to {high})"
+
+
+def share(found: Share | None) -> str:
+    return "-" if found is None else within(found.value, found.interval)
 
 
 def decimal(value: float | None, places: int = 3) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .tables import decimal, facts, line, one_line, percent, table
+from .tables import decimal, facts, line, one_line, percent, share, table, within
 
 if TYPE_CHECKING:
     from .accuracy import Accuracy
@@ -16,10 +16,14 @@ _PAIRS_SHOWN = 5
 
 def headline(result: Result) -> list[tuple[str, str]]:
     rows = [("Cases", f"{result.cases:,}"), ("Failed", f"{result.failed:,}")]
+    if seen := result.examples:
+        rows.append(("Among the examples", f"{seen.cases:,} ({percent(seen.accuracy)} right)"))
     if found := result.labelled:
         best = next(at for at in found.thresholds if at.threshold == found.suggested_threshold)
+        which = f" on the other {result.unseen:,}" if seen and result.unseen else ""
         rows += [
-            ("Accuracy", percent(found.accuracy)),
+            (f"Accuracy{which}", within(found.accuracy, found.interval)),
+            ("Mean over instances", within(found.mean_over_instances, found.mean_interval)),
             ("Top-3", percent(found.top_3)),
             ("Fallback rate", percent(found.fallback_rate)),
             ("Calibration error", decimal(found.calibration_error)),
@@ -27,13 +31,32 @@ def headline(result: Result) -> list[tuple[str, str]]:
             ("Suggested threshold", f"{best.threshold:g} ({percent(best.accuracy)} right)"),
         ]
     if quality := result.quality:
+        route = quality.route
         rows += [
-            ("Quality", decimal(quality.route.quality)),
-            ("Gain over random", gain(quality.route)),
+            ("Quality", decimal(route.quality)),
+            ("Cost", f"{route.cost:.4g}"),
+            ("Quality, of the best instance's", share(route.quality_of_best)),
+            ("Cost, of the best instance's", share(route.cost_of_best)),
+            ("Gain over random", gain(route)),
+            ("Gain over the best mix", gain_over_mix(route)),
             ("Best possible", decimal(quality.best_possible)),
-            ("Cost", f"{quality.route.cost:.4g}"),
+        ]
+    if moved := result.shuffled:
+        rows += [
+            ("Picks changed by order", within(moved.changed, moved.interval)),
+            ("First option picked", f"{percent(moved.first_picked)} in {moved.orders + 1} orders"),
         ]
     return rows
+
+
+def gain_over_mix(routed: Routed) -> str:
+    return f"{routed.quality - routed.mix_quality:+.3f} ± {routed.mix_gain_margin:.3f}"
+
+
+def setting(routed: Routed) -> str:
+    if routed.keep_quality is None:
+        return f"cost_preference {routed.cost_preference:g}"
+    return f"keep_quality {routed.keep_quality:g}"
 
 
 def gain(routed: Routed) -> str:
@@ -55,6 +78,8 @@ def show(result: Result, most_misses: int) -> None:
 
 
 def _show_misses(found: Accuracy, most: int) -> None:
+    rows = [(e.instance, e.cases, within(e.accuracy, e.interval)) for e in found.instances]
+    table("By expected instance", ["Instance", ">Cases", ">Right (95% interval)"], rows)
     if found.confused:
         pairs = [(each.expected, each.picked, each.cases) for each in found.confused]
         table("Most confused", ["Expected", "Picked", ">Cases"], pairs[:_PAIRS_SHOWN])
@@ -77,18 +102,20 @@ def _show_misses(found: Accuracy, most: int) -> None:
 
 def _show_quality(quality: Quality) -> None:
     rows: list[tuple[str, ...]] = [
-        (f"only {each.instance}", f"{each.cost:.4g}", decimal(each.quality), "", "")
+        (f"only {each.instance}", f"{each.cost:.4g}", decimal(each.quality), *[""] * 4)
         for each in quality.alone
     ]
     rows += [
         (
-            f"cost_preference {each.cost_preference:g}",
+            setting(each),
             f"{each.cost:.4g}",
             decimal(each.quality),
             decimal(each.random_quality),
             gain(each),
+            decimal(each.mix_quality),
+            gain_over_mix(each),
         )
         for each in quality.curve
     ]
-    columns = ["Routing", ">Cost", ">Quality", ">Random", ">Gain (95%)"]
+    columns = ["Routing", ">Cost", ">Quality", ">Random", ">Gain (95%)", ">Best mix", ">Gain (95%)"]
     table(f"Quality against cost ({quality.cost_unit})", columns, rows)

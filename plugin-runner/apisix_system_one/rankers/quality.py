@@ -68,7 +68,7 @@ def _letters(plain: bytes) -> Array:
     letters = np.frombuffer(b" " + plain + b" ", np.uint8).astype(np.uint32)
     runs, counts = letters, np.zeros(_BUCKETS, np.float32)
     for length in range(2, 5):
-        runs = runs[:-1] << 8 | letters[length - 1 :]
+        runs = np.uint32(256) * runs[:-1] + letters[length - 1 :]
         counts += np.bincount((runs * _MIX) >> (32 - _BUCKET_BITS), minlength=_BUCKETS)
     return unit(np.log1p(counts))
 
