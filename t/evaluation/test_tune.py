@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -34,10 +35,30 @@ def test_it_writes_a_better_route_and_leaves_its_input(ctl_json, file, jsonl, tu
     learnt = {text for texts in examples(tuned).values() for text in texts}
     aside = [case for case in CASES if case[0] not in learnt]
     assert sorted(name for _, name in aside) == [*"aaaabbbbffff"]
-    again = ctl_json("eval", tuned, jsonl(aside))
-    assert again["calibration_error"] == pytest.approx(found["after"]["calibration_error"])
+    again = ctl_json("eval", tuned, jsonl(CASES))
+    assert (again["examples"]["cases"], sum(e["cases"] for e in again["instances"])) == (36, 12)
+    assert (found["judged"], found["worse"], found["within_chance"]) == (48, [], False)
     temperature = load_route(tuned).conf.system_one_opts.embeddings.temperature
     assert temperature == found["after"]["temperature"] < 1
+
+
+def test_labels_that_can_only_be_memorised_show_no_gain(ctl, ctl_json, file, jsonl, tuned):
+    cases = jsonl([(f"word{n}x", "abf"[n % 3]) for n in range(90)])
+    found = ctl_json("tune", file, cases, "--force", "--set-aside", 0)
+    low, high = found["after"]["interval"]
+    assert low < 1 / 3 < high
+    assert (found["learnt_from"], found["within_chance"]) == (90, True)
+    change = (found["after"]["accuracy"] - found["before"]["accuracy"]) * 90
+    assert change == pytest.approx(found["better"] - len(found["worse"]))
+    assert "say nothing about new prompts" in ctl("eval", tuned, cases).stdout
+
+
+def test_private_cases_become_no_examples_and_reach_no_provider(ctl, route, provider, jsonl, tuned):
+    rules = [{"name": "r", "when": {"text": "CASE-\\d"}, "only": ["a", "b"], "private": True}]
+    secret = [(f"apple CASE-{n} SECRET", "a") for n in range(5)]
+    shown = ctl("tune", route(embeddings=provider.conf, rules=rules), jsonl(CASES + secret)).stdout
+    assert "SECRET" not in shown + tuned.read_text() + " ".join(provider.texts)
+    assert "nor sent anywhere: 5" in shown
 
 
 def test_it_never_overwrites(ctl, file, jsonl, tuned, tmp_path):
@@ -122,14 +143,15 @@ def test_system_ones_answers_teach_the_embeddings_nothing(ctl, route, provider, 
 
 
 def test_a_worse_route_is_not_written(ctl, route, jsonl, system_one, tuned):
-    def ranking(state):
-        """Sure of the cases to learn from, and unsure of those set aside, which come first."""
-        if "fog" in state:
-            return {"a": 0.6, "b": 0.4} if system_one.calls > 12 else {"f": 1}
-        return {state[0]: 0.9 if system_one.calls > 12 else 0.5, "f": 0.1}
-
-    system_one.probabilities = ranking
-    assert "scores lower" in ctl("tune", route(), jsonl(CASES), code=1).stderr
+    """One case gains from a threshold and one loses, so each is misled by the other."""
+    rankings = {"a": {"a": 0.62, "b": 0.38}, "b": {"b": 0.95, "f": 0.05}, "f": {"f": 1}}
+    odd = {"x": {"a": 0.52, "b": 0.48}, "y": {"a": 0.51, "b": 0.49}}
+    system_one.probabilities = lambda state: (rankings | odd)[state[0]]
+    cases = jsonl([*CASES, ("x", "f"), ("y", "a")])
+    done = ctl("tune", route(), cases, code=1)
+    assert "scores lower" in done.stderr
+    assert re.search(r"wrong after \(1 of 1\)(.*\n){3} *50 +a +f +y", done.stdout)
+    assert "0 got better and 1 got worse, which is within chance" in done.stdout
     assert not tuned.exists()
 
 

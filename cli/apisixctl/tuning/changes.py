@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from apisix_system_one.conversation.text import human_text
 
@@ -12,6 +12,7 @@ from ..console import plain
 from ..evaluation.offline import with_options
 
 if TYPE_CHECKING:
+    from apisix_system_one.route.base import FieldPath
     from apisix_system_one.route.router_conf import RouterConf
 
 MAX_EXAMPLES = 64  # of one instance, in the route's schema
@@ -30,6 +31,17 @@ class Changes:
     """Labelled prompts to add, by instance."""
     temperature: float | None = None
     threshold: float | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    """Further fields of `system_one_opts`, as they are written."""
+
+    def settings(self) -> dict[FieldPath, Any]:
+        """All that is set below `system_one_opts`."""
+        given: dict[FieldPath, Any] = {
+            ("embeddings", "temperature"): self.temperature,
+            ("threshold",): self.threshold,
+            **{(name,): value for name, value in self.options.items()},
+        }
+        return {path: value for path, value in given.items() if value is not None}
 
     def added(self, instance: str) -> list[str]:
         return self.drafted.get(instance, []) + self.learnt.get(instance, [])

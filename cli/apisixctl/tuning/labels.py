@@ -6,18 +6,21 @@ A decision without feedback is never a label. That would teach one model another
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from typing import TYPE_CHECKING
 
 from ..console import Failure
-from ..evaluation.cases import MAX_CASES, Case, read_cases
+from ..evaluation.cases import MAX_CASES, Case, likeness, read_cases
 from ..traffic.records import DecisionRecord, FeedbackRecord, LogReader, OutcomeRecord, is_log
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
     from pathlib import Path
 
     from apisix_system_one.route.router_conf import RouterConf
+
+    from ..evaluation.trial import Trial
+
+__all__ = ["Labels", "in_folds", "likeness", "read_labels", "set_aside", "teachable"]
 
 FEWEST_CASES = 8
 
@@ -36,7 +39,7 @@ def read_labels(path: Path, conf: RouterConf, log_route: str | None) -> Labels:
     else:
         labels = Labels(read_cases(path, names))
         if labels.cases[0].expected is None:
-            raise Failure(f"{path}: tune needs cases with expected, not scores")
+            raise Failure(f"{path}: has scores and no expected; tune on scores with --keep-quality")
     distinct = list({likeness(case.prompt): case for case in labels.cases}.values())
     if repeats := len(labels.cases) - len(distinct):
         labels.notes.append(f"Repeated prompts, of which the last label counts: {repeats}")
@@ -44,11 +47,6 @@ def read_labels(path: Path, conf: RouterConf, log_route: str | None) -> Labels:
         problem = f"{path}: tune needs {FEWEST_CASES} labelled prompts, and found {len(distinct)}"
         raise Failure("\n  ".join([problem, *labels.notes]))
     return Labels(distinct, labels.notes)
-
-
-def likeness(prompt: str) -> bytes:
-    """The same for prompts that differ only in case or spacing. It also gives a fixed shuffle."""
-    return blake2b(" ".join(prompt.casefold().split()).encode(), digest_size=16).digest()
 
 
 def set_aside(
@@ -65,9 +63,28 @@ def set_aside(
         else:
             owed = min(owed, 1)
             learn.append(case)
-    if not aside:
+    if share and not aside:
         raise Failure("no case can be set aside: give more that are not among the route's examples")
     return sorted(learn, key=lambda case: likeness(case.prompt)), aside
+
+
+def in_folds(cases: Sequence[Case], count: int) -> Iterator[tuple[list[Case], list[Case]]]:
+    """Cases to learn from and cases to judge by. Each case is judged by once."""
+    ordered = sorted(cases, key=lambda case: (case.expected or "", likeness(case.prompt)))
+    for fold in range(min(count, len(ordered))):
+        rest = (case for at, case in enumerate(ordered) if at % count != fold)
+        yield sorted(rest, key=lambda case: likeness(case.prompt)), ordered[fold::count]
+
+
+def teachable(trials: Sequence[Trial], notes: list[str]) -> list[Trial]:
+    """Private text stays out of a route file, and what no ranker decides can teach it nothing."""
+    public = [trial for trial in trials if not trial.is_private]
+    ranked = [trial for trial in public if trial.decision.ranking]
+    if private := len(trials) - len(public):
+        notes.append(f"Private cases, which are neither learnt from nor sent anywhere: {private:,}")
+    if settled := len(public) - len(ranked):
+        notes.append(f"Cases left out, since the route decides them with no ranking: {settled:,}")
+    return ranked
 
 
 def _from_log(path: Path, names: Sequence[str], log_route: str | None, own_id: str) -> Labels:

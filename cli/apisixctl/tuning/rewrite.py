@@ -1,52 +1,42 @@
-"""The tuned route's text. Variables stay as they were written, and no secret is copied."""
+"""The tuned route's text. What was written stays as it was, but no secret is copied."""
 
 from __future__ import annotations
 
 import json
 import re
+import tempfile
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
+from ruamel.yaml.error import YAMLError
 
 from apisix_system_one.route.base import FieldPath, Problem
-from apisix_system_one.route.files import load_objects, read_documents
+from apisix_system_one.route.files import RouteFileError, load_objects, read_documents
 from apisix_system_one.route.plugin import PLUGIN
 
-from ..masking import masked
+from ..masking import MASK, masked
+from .round_trip import Text
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-    from pathlib import Path
+    from collections.abc import Iterable, Iterator
 
     from apisix_system_one.route.files import RouteObject
 
     from .changes import Changes
 
-_MARK = "model-written"
-_MARKED_LINE = re.compile(rf'^ *- (".*")  # {_MARK}$', re.MULTILINE)
 _DRAFT = "\ufdd3"  # a noncharacter, which no example holds
-_DRAFT_LINE = re.compile(r'^( *- ")\\uFDD3(.*)$', re.MULTILINE)
+_DRAFT_LINE = re.compile(rf'^( *- "){_DRAFT}(.*)$', re.MULTILINE)
 _VARIABLE = re.compile(r"\$\{\{\s*(\w+)\s*(?::=(.*?))?\}\}")
 _NOT_SECRET = re.compile(r"(?i)\s*(\S+:)?\s*(bearer|basic|token)?\s*")
 _SHORTEST_SECRET = 8
 
 
-class _Dumper(yaml.SafeDumper):
-    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
-        super().increase_indent(flow, False)
-
-    def represent_text(self, text: str) -> yaml.Node:
-        """In quotes unless it starts with a letter: a route file reads 1e3 as a number."""
-        is_plain = re.fullmatch(r"[A-Za-z/][\w ./:,()?-]*", text) is not None
-        return self.represent_scalar("tag:yaml.org,2002:str", text, None if is_plain else '"')
-
-
-_Dumper.add_representer(str, _Dumper.represent_text)
-
-
 def secret_values(route: RouteObject) -> list[str]:
     """The route's keys, as they might turn up in a prompt."""
-    values = (str(leaf) for path, leaf in _leaves(route.value) if _holds_secret(path, leaf))
+    return _keys_in(str(leaf) for path, leaf in _leaves(route.value) if _holds_secret(path, leaf))
+
+
+def _keys_in(values: Iterable[str]) -> list[str]:
     keys = (value.rpartition(" ")[2] for value in values)  # without `Bearer`
     return [key for key in keys if len(key) >= _SHORTEST_SECRET]
 
@@ -58,57 +48,69 @@ class Rewrite:
         """For each secret that was written out: the variable that replaces it, and its place."""
         self._names: dict[str, str] = {}
         self._taken = file.read_text("utf-8-sig")
-        self._documents = self._without_secrets(read_documents(file, expand=False), ())
-        self._drafts = {text for texts in changes.drafted.values() for text in texts}
-        self._drafts.update(_marked_in(self._taken))
+        self._has_drafts = bool(changes.drafted)
+        self._secrets = secret_values(route)
+        documents = read_documents(file, expand=False)
+        self._replaced = {
+            path: safe
+            for path, leaf in _leaves(documents)
+            if (safe := self._without_secret(leaf, path)) != leaf
+        }
 
         holders = [
             str(each) for each in load_objects(file) if PLUGIN in each.value.get("plugins", ())
         ]
-        block = list(_blocks(self._documents))[holders.index(str(route))]
-        for instance, written in zip(route.conf.instances, block["instances"], strict=True):
-            if added := changes.added(instance.name):
-                written["examples"] = [*written.get("examples", ()), *added]
-        if changes.temperature is not None:
-            block["system_one_opts"]["embeddings"]["temperature"] = changes.temperature
-        if changes.threshold is not None:
-            block["system_one_opts"]["threshold"] = changes.threshold
+        block = list(_blocks(documents, ()))[holders.index(str(route))]
+        self._settings = {
+            (*block, "system_one_opts", *path): value for path, value in changes.settings().items()
+        }
+        self._examples = {
+            (*block, "instances", index, "examples"): added
+            for index, name in enumerate(each.name for each in route.conf.instances)
+            if (
+                added := [_DRAFT + t for t in changes.drafted.get(name, ())]
+                + changes.learnt.get(name, [])
+            )
+        }
+
+        self._text = self._edited(Text.of(documents))
+        self._documents = _read(self._text)
+        self.keeps_layout = file.suffix.lower() == ".json" or self._keep_layout()
+        """False if comments and anchors were lost, as those of a template are."""
 
     @property
     def fits_json(self) -> bool:
-        return len(self._documents) == 1 and not self._drafts
+        return len(self._documents) == 1 and not self._has_drafts
 
     def as_json(self) -> str:
         return json.dumps(self._documents[0], indent=2, ensure_ascii=False) + "\n"
 
     def as_yaml(self) -> str:
-        text = yaml.dump_all(
-            self._marked(self._documents),
-            Dumper=_Dumper,
-            sort_keys=False,
-            allow_unicode=True,
-            width=float("inf"),
-        )
-        text = _DRAFT_LINE.sub(rf"\1\2  # {_MARK}", text.replace(_DRAFT, "\\uFDD3"))
-        return "# Written by apisixctl tune.\n" + text
+        return self._text
 
-    def _marked(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._marked(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [
-                _DRAFT + each
-                if isinstance(each, str) and each in self._drafts
-                else self._marked(each)
-                for each in value
-            ]
-        return value
+    def _keep_layout(self) -> bool:
+        """Edit the file's own text, if that reads back as the same route."""
+        try:
+            text = self._edited(Text(self._taken))
+            for secret in self._secrets:  # a comment or an unused anchor may repeat one
+                text = text.replace(secret, MASK) if secret not in self._text else text
+            if _read(text) != self._documents:
+                return False
+        except (YAMLError, RouteFileError, LookupError, TypeError):
+            return False
+        self._text = text
+        return True
 
-    def _without_secrets(self, value: Any, path: FieldPath) -> Any:
-        if isinstance(value, dict):
-            return {key: self._without_secrets(each, (*path, key)) for key, each in value.items()}
-        if isinstance(value, list):
-            return [self._without_secrets(each, (*path, at)) for at, each in enumerate(value)]
+    def _edited(self, text: Text) -> str:
+        for path, safe in self._replaced.items():
+            text.replace(path, safe)
+        for path, value in self._settings.items():
+            text.set(path, value)
+        for path, added in self._examples.items():
+            text.extend(path, added)
+        return _DRAFT_LINE.sub(r"\1\2  # model-written", str(text))
+
+    def _without_secret(self, value: Any, path: FieldPath) -> Any:
         text = str(value)
         if not _VARIABLE.search(text):
             return self._variable(text, path) if _holds_secret(path, value) else value
@@ -118,11 +120,13 @@ class Rewrite:
             for match in _VARIABLE.finditer(text):
                 if match[2]:
                     self.variables.setdefault(match[1], _place(path))
+                    self._secrets += _keys_in([match[2]])
             return _VARIABLE.sub(r"${{\1}}", text)
         return value
 
     def _variable(self, secret: str, path: FieldPath) -> str:
         if secret not in self._names:
+            self._secrets += _keys_in([secret])
             names = (f"ROUTE_SECRET_{number}" for number in range(1, 10**6))
             name = next(n for n in names if n not in self.variables and n not in self._taken)
             self._names[secret], self.variables[name] = name, _place(path)
@@ -147,21 +151,17 @@ def _leaves(value: Any, path: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]
         yield path, value
 
 
-def _blocks(value: Any) -> Iterator[Any]:
+def _blocks(value: Any, path: FieldPath) -> Iterator[FieldPath]:
     """Each `ai-proxy-multi` block, in the order in which `load_objects` gives their objects."""
-    if isinstance(value, list):
-        for each in value:
-            yield from _blocks(each)
-    elif isinstance(value, dict) and PLUGIN in value:
-        yield value[PLUGIN]
-    elif isinstance(value, dict):
-        yield from _blocks(list(value.values()))
+    if isinstance(value, dict) and PLUGIN in value:
+        yield (*path, PLUGIN)
+    elif isinstance(value, dict | list):
+        for key, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _blocks(each, (*path, key))
 
 
-def _marked_in(text: str) -> Iterator[str]:
-    """The drafts of an earlier run, which keep their mark."""
-    for quoted in _MARKED_LINE.findall(text):
-        try:
-            yield str(yaml.safe_load(quoted))
-        except yaml.YAMLError:
-            continue
+def _read(text: str) -> list[Any]:
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "tuned.yaml")
+        path.write_text(text, "utf-8")
+        return read_documents(path, expand=False)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
@@ -14,13 +15,12 @@ from apisix_system_one.policy.planner import Planner, Situation
 from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.rankers.embeddings.classifier import Classifier, softmax
 from apisix_system_one.rankers.embeddings.prototypes import Prototypes
-from apisix_system_one.rankers.embeddings.ranker import open_encoder
+from apisix_system_one.rankers.embeddings.store import open_library
 from apisix_system_one.rankers.grouping import group_instances
 
 from ..console import Failure
 from ..evaluation.offline import chat_request, with_options
-from ..evaluation.patience import Patience
-from ..evaluation.trial import progress_bar
+from ..evaluation.vectors import Vectors
 from .changes import MAX_EXAMPLES, Changes, as_example
 from .labels import likeness
 
@@ -39,7 +39,6 @@ MOST_CASES = 5000
 FEWEST_TO_CALIBRATE = 30
 
 _FOLDS = 5
-_TEXTS_A_STEP = 256
 _TEMPERATURES = [step / 20 for step in range(10, 81)]
 _THRESHOLDS = [step / 20 for step in range(20)]
 
@@ -55,16 +54,23 @@ class _Lesson:
 
 
 class Search:
+    """It may be run on several sets of cases, and embeds each text once."""
+
     def __init__(self, conf: RouterConf, examiner: Examiner, secrets: Sequence[str]) -> None:
         self._conf = conf
         self._examiner = examiner
         self._secrets = secrets
         self._grouping = group_instances(conf)
         self._options = [option.name for option in self._grouping.flat_options()]
-        self._vectors: dict[str, Array] = {}
         self.notes: list[str] = []
+        """Of the last run."""
+
+    @cached_property
+    def _vectors(self) -> Vectors:
+        return Vectors(self._conf, self._examiner.client)
 
     async def run(self, cases: Sequence[Case]) -> Changes:
+        self.notes = []
         if len(cases) > MOST_CASES:
             self.notes.append(f"It learnt from {MOST_CASES:,} of {len(cases):,} cases.")
         lessons = [self._lesson(case) for case in cases[:MOST_CASES]]
@@ -73,7 +79,7 @@ class Search:
         if options.embeddings is None:
             self.notes.append("Only embeddings use examples and a temperature; the route has none.")
         elif lessons:
-            await self._embed(options.embeddings, lessons)
+            await self._embed(lessons)
             await asyncio.to_thread(self._teach, options.embeddings, lessons, changes)
 
         fallback = self._grouping.option_of[self._conf.fallback]
@@ -99,26 +105,14 @@ class Search:
     def _label(self, lesson: _Lesson) -> str:
         return self._grouping.option_of[lesson.case.expected or ""]
 
-    async def _embed(self, embeddings: Embeddings, lessons: Sequence[_Lesson]) -> None:
-        verify = embeddings.ssl_verify
-        verify = self._conf.system_one_opts.ssl_verify if verify is None else verify
-        encoder = open_encoder(embeddings, self._examiner.client, verify)
+    async def _embed(self, lessons: Sequence[_Lesson]) -> None:
+        vectors = self._vectors
         own = (text for each in lessons for text in (each.conversation.text, each.example) if text)
-        texts = list(dict.fromkeys([*Prototypes(self._grouping.flat_options()).texts, *own]))
-        patience = Patience()
-
-        async def embed(some: list[str]) -> None:
-            vectors = await patience.call(lambda: encoder.encode_prototypes(some))
-            self._vectors.update(zip(some, vectors, strict=True))
-
-        with progress_bar() as progress:
-            bar = progress.add_task("Embedding", total=len(texts))
-            for start in range(0, len(texts), _TEXTS_A_STEP):
-                try:
-                    await embed(texts[start : start + _TEXTS_A_STEP])
-                except RankerError as error:
-                    raise Failure(f"cannot embed the cases: {error}") from None
-                progress.update(bar, completed=len(self._vectors))
+        await vectors.add([*_prototypes(self._conf).texts, *own])
+        try:
+            self._library = await vectors.patience.call(lambda: open_library(vectors.encoder))
+        except RankerError as error:
+            raise Failure(f"cannot embed the library of kinds: {error}") from None
 
     def _teach(self, embeddings: Embeddings, lessons: list[_Lesson], changes: Changes) -> None:
         """The temperature is fitted across folds, since a case that is an example looks easy."""
@@ -167,10 +161,10 @@ class Search:
 
     def _log_odds(self, examples: dict[str, list[str]], lessons: Sequence[_Lesson]) -> Array:
         conf = Changes(learnt=examples).applied_to(self._conf)
-        prototypes = Prototypes(group_instances(conf).flat_options())
-        classifier = Classifier(prototypes, np.stack([self._vectors[t] for t in prototypes.texts]))
-        texts = (lesson.conversation.text for lesson in lessons)
-        return np.stack([classifier.log_odds(text, self._vectors[text]) for text in texts])
+        prototypes = _prototypes(conf)
+        classifier = Classifier(prototypes, self._vectors.of(prototypes.texts), self._library)
+        texts = [lesson.conversation.text for lesson in lessons]
+        return np.stack(list(map(classifier.log_odds, texts, self._vectors.of(texts))))
 
     async def _ask_system_one(self, lessons: Sequence[_Lesson]) -> None:
         """Its answers are only scored against the labels, to place the threshold."""
@@ -185,7 +179,7 @@ class Search:
     def _best_threshold(self, lessons: Sequence[_Lesson]) -> float | None:
         current = self._conf.system_one_opts.threshold
         candidates = {each.name: each for each in self._conf.instances}
-        anywhere = Situation(lessons[0].conversation, candidates, "")
+        anywhere = Situation(lessons[0].conversation, candidates, "", explains=False)
 
         def right(threshold: float) -> int:
             conf = with_options(self._conf, threshold=threshold, top_k=1)
@@ -193,9 +187,14 @@ class Search:
             for lesson in lessons:
                 if lesson.probabilities:
                     by_instance = planner.by_instance(lesson.probabilities)
-                    order, _ = planner.ranked(by_instance, replace(anywhere, steps=[]))
+                    order, _ = planner.ranked(by_instance, anywhere)
                     count += self._grouping.option_of[order.instances[0]] == self._label(lesson)
             return count
 
         best = max({*_THRESHOLDS, current}, key=lambda t: (right(t), -abs(t - current), t))
         return None if best == current else best
+
+
+def _prototypes(conf: RouterConf) -> Prototypes:
+    grouping = group_instances(conf)
+    return Prototypes(grouping.flat_options(), grouping.fallback)
