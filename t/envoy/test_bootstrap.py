@@ -1,10 +1,13 @@
 """What `render --for envoy` writes, and what it refuses."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 
 import pytest
+import yaml
 
 from apisix_system_one.route.files import RouteFileError
 from t.behaviour.routes import CHECKS
@@ -48,6 +51,18 @@ def test_every_provider_and_option_validates_without_a_warning(
     fields = {"keepalive": False, "max_stream_duration_ms": 1, "max_retries": 1}
     route = block(options, each, names=each, **fields)
     validate(render(route, host="::", ext_proc=("router", 1), show_secrets=show_secrets))
+
+
+@pytest.mark.parametrize("starter", ["blablador", "openai", "openrouter", "ollama"])
+def test_every_starter_renders_and_validates(validate, tmp_path, starter):
+    def run(*words, env=None):
+        command = [script("apisixctl"), *words]
+        return subprocess.run(command, env=env, capture_output=True, check=True, timeout=60).stdout
+
+    file = tmp_path / "route.yaml"
+    run("init", starter, file)
+    keys = dict.fromkeys(re.findall(r"\w+_(?:KEY|TOKEN)", file.read_text()), "a-key")
+    validate(yaml.safe_load(run("render", file, "--for", "envoy", env=os.environ | keys)))
 
 
 def test_255_instances_validate(render, block, validate):

@@ -114,6 +114,12 @@ def test_an_items_id_is_learnt_without_a_decision_log(serve, system_one, stream)
     assert client.ask(reference, "Now explain how bananas are shipped.").instance == "a"
 
 
+def test_an_answer_that_is_too_long_to_judge_arrives_whole(serve, llms):
+    llms["a"].whole = json.dumps({"numbers": list(range(2_000_000))}).encode()
+    arrived_whole = serve(max_req_body_size=2000).ask().body == llms["a"].whole
+    assert arrived_whole
+
+
 def test_a_compressed_answer_passes_unread(serve, llms):
     events = b"data: [DONE]\n\n"  # no answer, if it were read
     llms["a"].script, llms["a"].headers = [gzip.compress(events)], {"Content-Encoding": "gzip"}
