@@ -266,3 +266,8 @@ greetings:
   - "muchas gracias"
   - "adiós"
   - "Hola, necesito ayuda"
+  - "Buenos días, ¿cómo está usted?"
+  - "Hola, ¿cómo te va?"
+  - "Hola, tengo una duda rápida"
+  - "buenas noches"
+  - "¿Estás ahí?"

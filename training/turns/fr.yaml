@@ -268,3 +268,7 @@ greetings:
   - "merci beaucoup"
   - "au revoir"
   - "Bonjour, j'ai besoin d'aide"
+  - "Salut, comment vas-tu ?"
+  - "Bonjour, petite question"
+  - "Bonsoir, vous allez bien ?"
+  - "Tu es là ?"

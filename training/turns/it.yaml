@@ -257,3 +257,6 @@ greetings:
   - "grazie"
   - "grazie mille"
   - "arrivederci"
+  - "Buongiorno, come va?"
+  - "Ciao, ho bisogno di aiuto"
+  - "Ci sei?"

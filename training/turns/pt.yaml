@@ -265,3 +265,7 @@ greetings:
   - "muito obrigada"
   - "valeu"
   - "tchau"
+  - "Bom dia, como vai você?"
+  - "Olá, preciso de ajuda"
+  - "E aí, beleza?"
+  - "Você está aí?"

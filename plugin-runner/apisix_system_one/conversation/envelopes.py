@@ -61,7 +61,7 @@ def examples_in(events: Sequence[Event]) -> int:
 
 def shows_an_agent(messages: Messages) -> bool:
     for text in (*messages.system, messages.events[-1].text if messages.events else ""):
-        if "\n" in text and any(mark in text for mark in _AGENT):
+        if "\n" in text and any(map(text.__contains__, _AGENT)):
             return True
     return False
 

@@ -19,6 +19,8 @@ from .text import cut
 _DEEPEST = 4  # levels of JSON or base64 within a string
 _SEAM = 4096  # characters of each part that are searched again, joined to its neighbours
 _ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
+_OPENS_AS_JSON = re.compile(r'\s*[{\["]')
+_UNICODE_ESCAPE = re.compile(r"\\u")
 _DATA_URL = re.compile(r";base64,([A-Za-z0-9+/_-]+)")
 _API_WORDS = frozenset(
     """
@@ -78,11 +80,10 @@ def _joined_parts(parts: list[Any]) -> str:
 
 def _unescaped(text: str) -> Any:
     """What a string says if it is read as JSON, as a tool call's arguments and many results are."""
+    if not (_OPENS_AS_JSON.match(text) or _UNICODE_ESCAPE.search(text)):
+        return None
     try:
         return orjson.loads(text)
-    except orjson.JSONDecodeError:
-        # JSON that was cut short, or that stands within prose.
-        if "\\u" not in text and not text.lstrip().startswith(("{", "[")):
-            return None
+    except orjson.JSONDecodeError:  # it was cut short, or stands within prose
         plain = _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text)
         return plain if plain != text else None

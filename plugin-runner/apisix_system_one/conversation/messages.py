@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ..route.router_conf import RESPONSES
 from .shapes import BOUND, FILES, IMAGES, SEALED, SEALED_LISTS, TEXTS, TOOL_LISTS, TOOL_RESULTS
 
+_BESIDE_CONTENT = tuple(name for name in SEALED_LISTS if name != "content")
 _DEEPEST = 6  # levels of blocks within blocks; the APIs have four
 
 
@@ -71,6 +72,9 @@ def _read_message(message: dict[str, Any], found: Messages) -> None:
     if role in ("tool", "function"):
         _tool_result(message.get("tool_call_id"), content, found)
         return
+    if role == "assistant":
+        _read_reply(message, found)
+        return
     media = len(found.images) + len(found.files)
     texts = _texts(content, found)
     if role == "user" and texts:
@@ -83,13 +87,16 @@ def _read_message(message: dict[str, Any], found: Messages) -> None:
         found.events.append(Event("\n".join(texts)))
     elif role in ("system", "developer"):
         found.system += texts
-    elif role == "assistant":
-        _reply("\n".join(texts), found)
-        for name in SEALED_LISTS[1:]:
-            if name in message:
-                _note_blocks(message[name], found)
-        if message.get("audio"):  # the id of a spoken answer that the provider keeps
-            found.is_bound = found.has_hidden_history = True
+
+
+def _read_reply(message: dict[str, Any], found: Messages) -> None:
+    content = message.get("content") or ""
+    _reply(content if isinstance(content, str) else "\n".join(_texts(content, found)), found)
+    for name in _BESIDE_CONTENT:
+        if name in message:
+            _note_blocks(message[name], found)
+    if message.get("audio"):  # the id of a spoken answer that the provider keeps
+        found.is_bound = found.has_hidden_history = True
 
 
 def _awaits_assistant(found: Messages) -> bool:
@@ -168,7 +175,8 @@ def _note_block(block: dict[str, Any], found: Messages, depth: int = 0) -> None:
         if _note_sealed(block, SEALED[kind], found):
             found.seals[len(found.events)] = block[SEALED[kind]]
     elif kind in BOUND:
-        found.is_bound |= any([_note_sealed(block, name, found) for name in BOUND[kind]])  # noqa: C419
+        for name in BOUND[kind]:
+            found.is_bound |= _note_sealed(block, name, found)
         found.has_hidden_history |= kind == "compaction"
         _note_blocks(block.get("tool_changes"), found, depth + 1)
     elif kind in ("tool_addition", "mcp_tool_listing"):

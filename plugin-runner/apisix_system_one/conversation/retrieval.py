@@ -17,9 +17,9 @@ _PASSAGES = tag_pattern(
     r"contexts?|documents?|sources|passages?|search_results?|knowledge(?:_base)?|retrieved_\w+"
 )
 _TAGGED = tag_pattern("question|query")
-_NAMES_PASSAGES = re.compile(
-    r"[ck]ontext|contesto|контекст|passages|excerpts|snippets|search results|sources|documents"
-    r"|上下文|参考|已知信息|コンテキスト"
+_PASSAGE_WORDS = (
+    *("context", "passages", "excerpts", "snippets", "search results", "sources", "documents"),
+    *("kontext", "contesto", "контекст", "上下文", "参考", "已知信息", "コンテキスト"),
 )
 _ASKS_TO_ANSWER = re.compile(r"answer|respon[dsz]|antwort|répond|rispond|ответь|отвеч|回答|答え")
 _QUESTION = re.compile(
@@ -41,14 +41,18 @@ def question_in(text: str) -> str:
     if passages:
         before, after = text[: passages[0].start].strip(), text[passages[-1].end :].strip()
         rest = without(text, passages).strip()
-        is_boilerplate = len(before) > _LONG_PREAMBLE or _NAMES_PASSAGES.search(before.lower())
+        is_boilerplate = len(before) > _LONG_PREAMBLE or _names_passages(before.lower())
         return _marked(rest) or (after if is_boilerplate else "") or rest or text
     head = text[:_HEAD].lower()
-    if not _NAMES_PASSAGES.search(head):
+    if not _names_passages(head):
         return text
     if _ASKS_TO_ANSWER.search(head):
         return _marked(text) or _last_paragraph(text) or text
-    return (_marked(text) if _NAMES_PASSAGES.match(head.lstrip("#* ")) else "") or text
+    return (_marked(text) if head.lstrip("#* ").startswith(_PASSAGE_WORDS) else "") or text
+
+
+def _names_passages(text: str) -> bool:
+    return any(map(text.__contains__, _PASSAGE_WORDS))
 
 
 def _marked(text: str) -> str:
@@ -66,6 +70,6 @@ def _marked(text: str) -> str:
 def _last_paragraph(text: str) -> str:
     first, _, rest = text.partition("\n\n")
     passages, _, last = rest.rpartition("\n\n")
-    is_template = _NAMES_PASSAGES.search(first := first[:_HEAD].lower()) and "?" not in first
+    is_template = _names_passages(first := first[:_HEAD].lower()) and "?" not in first
     is_question = len(last) <= min(_LONGEST_QUESTION, len(passages)) and last[:1].isalpha()
     return last if is_template and is_question and _ASKS_TO_ANSWER.search(first) else ""

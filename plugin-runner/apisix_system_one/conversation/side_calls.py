@@ -61,9 +61,9 @@ def is_side_call(text: str, system: Sequence[str]) -> bool:
     if _KNOWN.match(text):
         return True
     ends = (text if len(text) <= 2 * _ENDS else f"{text[:_ENDS]}\n{text[-_ENDS:]}").lower()
-    if len(ends) > 30 and any(hint in ends for hint in _HINTS) and _is_instruction(ends, text):
+    if len(ends) > 30 and any(map(ends.__contains__, _HINTS)) and _is_instruction(ends, text):
         return True
-    return any(_is_whole_job(each) for each in system if len(each) <= _LONGEST_SYSTEM)
+    return any(map(_is_whole_job, system))
 
 
 def _is_instruction(ends: str, text: str) -> bool:
@@ -84,10 +84,12 @@ def _is_instruction(ends: str, text: str) -> bool:
 
 def _is_whole_job(system: str) -> bool:
     """An assistant that is to answer, and also to suggest a title, is not making a side call."""
+    if len(system) > _LONGEST_SYSTEM:
+        return False
     if _KNOWN.match(system):
         return True
     opening = system[:_OPENING].lower()
-    if not any(hint in opening for hint in _HINTS):
+    if not any(map(opening.__contains__, _HINTS)):
         return False
     asked = _ASKS_FOR_LABEL.search(opening) or (
         "json" in system.lower() and _ASKS_FOR_SUGGESTIONS.search(opening)

@@ -40,13 +40,14 @@ class Turns:
 
     def at(self, end: int) -> Turn:
         """The turn of a request that had only the first `end` events."""
-        tool_call = None
+        events, tool_call = self._messages.events, None
         for place in range(end - 1, -1, -1):
-            text = self._words(place)
-            if text:
+            if (call := events[place].tool_call) is not None:
+                tool_call = call
+            elif text := self._words(place):
                 return Turn(place, text, tool_call)
-            if text is None:
-                tool_call = self._messages.events[place].tool_call or ""
+            elif text is None:
+                tool_call = ""
         return Turn(-1, "", tool_call)
 
     def before(self, turn: Turn) -> Turn | None:
