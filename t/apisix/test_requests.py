@@ -3,6 +3,7 @@
 import re
 
 import openai
+import pytest
 import requests
 
 from t.behaviour import routes
