@@ -61,6 +61,21 @@ def test_reminders_are_left_out(serve, system_one, dialect):
     assert system_one.states == [BUG] * 3
 
 
+def test_a_clients_envelope_and_its_tool_output_are_not_ranked(serve, system_one, dialect):
+    client = serve()
+    environment = f"<environment_details>\n{PROOF}\n</environment_details>"
+    task = dialect.user(f"<task>\n{BUG}\n</task>", environment)
+    output = dialect.user("[read_file for 'notes'] Result:", PROOF, environment)
+    assert client.ask(task).instance == "a"
+    answer = client.ask(task, dialect.assistant("<read_file/>"), output)
+    assert (answer.instance, answer.reason, system_one.states) == ("a", "sticky", [BUG])
+
+
+def test_an_approval_is_ranked_with_the_offer_on_request(serve, dialect):
+    offer = dialect.assistant("Shall I look for the bug?")
+    assert serve({"include_assistant": True}).ask("I need help.", offer, "yes").instance == "a"
+
+
 def test_with_nothing_human_left_the_fallback_answers(serve, system_one, llms):
     answer = serve().ask(REMINDER)
     assert (answer.instance, answer.reason, system_one.calls) == ("fb", "no_text", 0)

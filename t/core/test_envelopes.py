@@ -108,6 +108,8 @@ WRAPPED = {
     "rag-label-first": [user(f"Answer from the context.\nQuestion: {ASK}\nContext: {NOISE}")],
     "rag-bare-labels": [user(f"Context:\n{NOISE}\n\nQuery: {ASK}")],
     "rag-plain": [user(f"Answer from these passages.\n\n[1] {NOISE}\n\n[2] {NOISE}\n\n{ASK}")],
+    "rag-sources": [user(f'Use the sources.\n<source id="1">{NOISE}</source>\n\n{ASK}')],
+    "rag-labels": [user(f"Be helpful.\n\nContext:\n{NOISE}\n\nUser question: {ASK}")],
     "rag-german": [user(f"Beantworte die Frage anhand des Kontexts.\n{NOISE}\nFrage: {ASK}")],
 }
 
@@ -130,6 +132,7 @@ def test_a_wrapped_question_reads_like_the_bare_one(client, ignore_tags):
         "```python\nprint(1 / 0)\n```\nWhy does it fail?",
         '```json\n{"name": "shop", "version": 1,}\n```\nWhy is this invalid?',
         "What does a context manager do?\n\nI read the docs twice.\n\nPlease answer briefly.",
+        "Why is this context ignored?\n<config>\n<context>\ndb\n</context>\n</config>",
         "Solve my homework.\nQuestion: what is 2 + 2?",
         "[2026-03-18 02:19:07] ERROR the disk is full\nWhat now?",
         "Tool output: what does that term mean in machining?",
@@ -218,6 +221,10 @@ HISTORY = f"<chat_history>\n{CHAT_LOG}\n</chat_history>"
         [user(f"Provide a short title for the conversation.\n\nConversation:\n{CHAT_LOG}")],
         [user(f"{CHAT_LOG}\n\nName this conversation in four words.")],
         [user(f"Given the following, please reply with a title for the chat, 3 words.\n\n{ASK}")],
+        [user(f"Categorise the chat with three tags.\n\n{CHAT_LOG}")],
+        [user(f"What might the user ask next?\n\n{CHAT_LOG}")],
+        [user(f"Here it is:\n{CHAT_LOG}\n\nGenerate a concise title for it.")],
+        [system("You name chats. Reply with a short title only."), user(CHAT_LOG)],
         [system("You are a title generator."), user(f"Generate a title:\n{ASK}")],
         [system("Write a concise title that captures this coding session."), user(ASK)],
         [system("You will generate a short title from the user's first message."), user(ASK)],

@@ -44,6 +44,7 @@ CLIENTS = (
         "any client",
         blocks=(r"env(?:ironment\w*)?", r"\w+[_-](?:context|reminder|metadata)", "chat_history"),
         results=(
+            r"(?:Result|Output) (?:of|from) [a-z]+_\w+:",
             r"<(?:tool|function)[_-](?:call_)?(?:result|response|output)s?[\s>]",
             r"\[?(?i:(?:tool|function)[ _](?:call )?(?:result|response|output)s?)"
             r"(?: (?:for|from|of) [^\n:]{1,100}| ?\([^\n]{1,100}\))?[:\]]",

@@ -89,7 +89,8 @@ class _Table:
     def __init__(self) -> None:
         with np.load(TABLE) as arrays:
             self._keys = memoryview(arrays["keys"].astype(np.uintc))
-            self.follow_up, self.greeting = map(memoryview, arrays["weights"])
+            weights = arrays["weights"]
+            self.follow_up, self.greeting = memoryview(weights[0]), memoryview(weights[1])
             self.unit = float(arrays["unit"])
         self.shapes = {shape: self.row(shape) for shape in SHAPES}
 

@@ -15,8 +15,9 @@ _LONGEST_QUESTION = 500  # characters, for a question that is known only by stan
 
 _PASSAGES = tag_pattern(
     r"contexts?|documents?|sources|passages?|search_results?|knowledge(?:_base)?|retrieved_\w+"
+    r"|source(?= id=)|(?<=/)source"
 )
-_TAGGED = tag_pattern("question|query")
+_TAGGED = tag_pattern("question|query|user_message|user_input")
 _PASSAGE_WORDS = (
     *("context", "passages", "excerpts", "snippets", "search results", "sources", "documents"),
     *("kontext", "contesto", "контекст", "上下文", "参考", "已知信息", "コンテキスト"),
@@ -42,13 +43,19 @@ def question_in(text: str) -> str:
         before, after = text[: passages[0].start].strip(), text[passages[-1].end :].strip()
         rest = without(text, passages).strip()
         is_boilerplate = len(before) > _LONG_PREAMBLE or _names_passages(before.lower())
-        return _marked(rest) or (after if is_boilerplate else "") or rest or text
+        if question := _marked(rest):
+            return question
+        if after.startswith(("<", "```")):  # the blocks are part of some XML that was pasted
+            return text
+        return (after if is_boilerplate else "") or rest or text
     head = text[:_HEAD].lower()
     if not _names_passages(head):
         return text
     if _ASKS_TO_ANSWER.search(head):
         return _marked(text) or _last_paragraph(text) or text
-    return (_marked(text) if head.lstrip("#* ").startswith(_PASSAGE_WORDS) else "") or text
+    labels = (line.strip("#* \r") for line in head.split("\n"))
+    has_label = any(label.partition(":")[0] in _PASSAGE_WORDS for label in labels)
+    return (_marked(text) if has_label else "") or text
 
 
 def _names_passages(text: str) -> bool:

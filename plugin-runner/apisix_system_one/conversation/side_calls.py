@@ -22,7 +22,7 @@ _KNOWN = re.compile(rf"\s*+{any_of('side_calls')}")
 
 _CHAT = r"(?:chat|conversation|session|thread|dialog(?:ue)?|exchange)"
 _HINTS = ("chat", "convers", "session", "thread", "dialog", "exchange", "message", "assistant:")
-_LABELS = r"(?:title|tags|headline|(?:short|concise|brief) (?:[\w-]+ )?(?:name|label))"
+_LABELS = r"(?:title|tags|keywords|headline|(?:short|concise|brief) (?:[\w-]+ )?(?:name|label))"
 _SUGGESTIONS = (
     r"(?:follow[- ]?ups?|(?:search|suggested) (?:quer(?:y|ies)|replies)|suggestions"
     r"|(?:questions|prompts|messages|replies) (?:that )?the user (?:might|may|could|would))"
@@ -31,20 +31,22 @@ _SUGGESTIONS = (
 _ORDER = (
     r"(?:^|[.:,!\n>] ?|\b(?:please|will|must|should|is to|and|you|assistant that|assistant who) )"
     r"(?:generate|create|write|give|provide|suggest|propose|produce|return|reply|respond|output"
-    r"|come up|summari[sz]e|assign|extract|predict|list|pick|choose|make)s?\b"
+    r"|come up|summari[sz]e|assign|extract|predict|list|pick|choose|make"
+    r"|categori[sz]e|classify|label|tag)s?\b"
     r"(?:(?!\b(?:function|script|code|program|prompt|class|endpoint|my)\b)[^.\n?]){0,90}?\b"
 )
 _ASKS_FOR_LABEL = re.compile(rf"{_ORDER}{_LABELS}\b|(?:^|\. |\n)(?:name|title|tag) th\w+ {_CHAT}")
-_ASKS_FOR_SUGGESTIONS = re.compile(rf"{_ORDER}{_SUGGESTIONS}\b")
+_ASKS_FOR_SUGGESTIONS = re.compile(rf"{_ORDER}{_SUGGESTIONS}\b|the user [^.\n]{{0,30}}ask next")
 _ABOUT_THE_CHAT = re.compile(
     rf"\b(?:the|this|our|following|above|a(?= \w+ (?:that|which|based|with|from)))"
     rf" (?:(?:following|above|given|current|coding|user's) )?{_CHAT}\b"
     rf"(?! (?:app|bot|widget|feature|table|component|window|pool|rate))"
-    rf"|\b{_CHAT} (?:history|titles?)\b|\b(?:first|user'?s?|opening) message\b"
+    rf"|\b{_CHAT} (?:history|titles?)\b|\b(?:first|user'?s?|opening|this) message\b"
+    r"|\b(?:chats|conversations)\b"
 )
 _QUOTES_THE_CHAT = re.compile(
-    rf"<{_CHAT}(?:_history)?>|\n\W{{0,4}}(?:user|human|assistant|ai)\W{{0,2}}:|{_CHAT}:\s*\Z"
-    rf"|{_CHAT}(?: history)?:\n"
+    rf"<{_CHAT}(?:_history)?>|\n\W{{0,4}}(?:user|human|assistant|ai)\W{{0,2}}:"
+    rf"|{_CHAT}(?: history)?:(?:\n|\Z)"
 )
 _DICTATES_FORM = re.compile(
     r"\bjson\b|\bonly\b|nothing else|\b(?:no|not use|without)\b[^.\n]{0,30}"
@@ -69,12 +71,11 @@ def is_side_call(text: str, system: Sequence[str]) -> bool:
 def _is_instruction(ends: str, text: str) -> bool:
     if "</chat_history>" in ends and _WANTED_JSON.search(text.partition("<chat_history>")[0]):
         return True
-    if not _ABOUT_THE_CHAT.search(ends):
-        return False
-    # What the quoted chat asks for is not what this request asks for.
     quoted = _QUOTES_THE_CHAT.search(ends)
+    if not (quoted or _ABOUT_THE_CHAT.search(ends)):
+        return False
     own = ends
-    if quoted:
+    if quoted:  # what the quoted chat asks for is not what this request asks for
         last = "\n" + ends.rpartition("\n")[2]
         own = ends[: quoted.end()] + ("" if _QUOTES_THE_CHAT.match(last) else last)
     if _ASKS_FOR_LABEL.search(own):
