@@ -116,3 +116,55 @@ async def test_blocks_that_a_client_puts_back_after_a_move_are_known_as_foreign(
         turns = ASK, said(thought("by-a")), second, said(thought("by-b")), result
         plan = await router.plan(chat(*turns, protocol=MESSAGES))
     assert (plan.holders, plan.foreign) == (("b",), "by-a")
+
+
+SECRET = {"name": "secret", "when": {"variable": "http_x_class", "equals": "s"}, "only": ["b"]}
+MEMO, RISKS = "Summarise the merger memo for the board.", "Which risks stand out in it?"
+REPLY = "Draft a reply to the lawyers."
+
+
+def marked(request):
+    return replace(request, variables={"http_x_class": "s"})
+
+
+@pytest.mark.parametrize(
+    "requests",
+    [
+        pytest.param([marked(chat(MEMO)), chat(MEMO, RISKS), chat(RISKS, REPLY)], id="shortened"),
+        pytest.param([marked(chat(MEMO)), chat(MEMO, user(RISKS))], id="first turn failed"),
+        pytest.param([marked(chat(ASK, MEMO)), chat(ASK, MEMO, user(RISKS))], id="later one did"),
+        pytest.param([marked(chat(MEMO)), chat(MEMO, RISKS, REPLY)], id="a turn passed unseen"),
+        pytest.param(
+            [marked(chat("Hi", MEMO)), chat("Hi", MEMO, ASK, REPLY)], id="after a greeting"
+        ),
+    ],
+)
+async def test_a_match_lasts_although_the_history_is_not_whole(route, requests):
+    async with routing(route(rules=[SECRET])) as (router, _):
+        for request in requests:
+            plan = await router.plan(request)
+        assert plan.instances + plan.reserves == ("b",)
+        for other in (chat(MEMO), chat("Hello", MEMO), replace(request, consumer="bob")):
+            assert (await router.plan(other)).rules == ()
+
+
+@pytest.mark.parametrize(
+    "change", [{"name": "renamed"}, {"when": {"variable": "http_x_class", "equals": "other"}}]
+)
+async def test_a_match_outlasts_an_edit_of_its_rule(route, change):
+    async with routing(route(rules=[SECRET])) as (before, services):
+        await before.plan(marked(chat(MEMO)))
+        after = Router(route(rules=[SECRET | change]), services)
+        assert (await after.plan(chat(MEMO, RISKS))).instances == ("b",)
+
+
+async def test_a_match_lasts_for_the_kind_of_call_that_its_rule_names(route):
+    rules = [
+        SECRET | {"when": SECRET["when"] | {"side_call": False}},
+        {"name": "titles", "when": {"side_call": True}, "only": ["f"]},
+    ]
+    title = chat("Generate a title for this chat. Reply in JSON only.\nUser: hi\nAssistant: hello")
+    async with routing(route(rules=rules)) as (router, _):
+        requests = marked(chat(MEMO)), title, chat(RISKS)
+        plans = [await router.plan(replace(each, session="one")) for each in requests]
+    assert [plan.instances for plan in plans] == [("b",), ("f",), ("b",)]

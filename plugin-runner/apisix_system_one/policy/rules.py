@@ -53,7 +53,7 @@ NO_VERDICT = Verdict()
 
 class Rulebook:
     def __init__(self, options: Options) -> None:
-        self._rules = [(rule, _digest(rule.name)) for rule in options.rules]
+        self._rules = [(rule, _marks(rule)) for rule in options.rules]
         self._patterns = {r.when.text: _digest(r.when.text) for r in options.rules if r.when.text}
         self._search = _Search([*self._patterns]) if self._patterns else None
         self.variables = tuple({r.when.variable: 0 for r in options.rules if r.when.variable})
@@ -83,22 +83,25 @@ class Rulebook:
             for pattern, digest in self._patterns.items()
             if blind or (conversation.has_hidden_history and digest not in past.cleared)
         }
-        rules, assumed, lasting = [], {}, []
-        for rule, digest in self._rules:
+        rules, assumed = [], {}
+        lasting: list[str] = []
+        for rule, marks in self._rules:
             when = rule.when
+            has_matched = _restricts(rule) and not past.matched.isdisjoint(marks)
+            lasting += marks if has_matched else ()
             is_set, fits = _variable_holds(when, request.variables), _fits(when, conversation)
             if not (is_set and fits and (when.text is None or when.text in found)):
                 if not _restricts(rule):
                     continue
-                if digest in past.matched:
+                # A rule for side calls alone never binds the chat itself, nor the reverse.
+                if has_matched and when.side_call in (None, conversation.is_side_call):
                     assumed[rule.name] = "it matched earlier in the conversation"
                 elif is_set and (blind or (fits and when.text in unsure)):
                     assumed[rule.name] = blind or "earlier text may match it"
                 else:
                     continue
             rules.append(rule)
-            if _restricts(rule) and when.side_call is None:
-                lasting.append(digest)
+            lasting += marks if _restricts(rule) and not has_matched else ()
         cleared = (d for p, d in self._patterns.items() if p not in found and p not in unsure)
         return Verdict(tuple(rules), assumed, tuple(lasting), tuple(cleared))
 
@@ -144,6 +147,11 @@ def _fits(when: When, conversation: Conversation) -> bool:
         and when.has_images in (None, conversation.has_images)
         and (when.min_tokens or 0) <= conversation.input_tokens
     )
+
+
+def _marks(rule: Rule) -> tuple[str, str]:
+    """How a match is remembered. It outlasts a change to the rule's name, or to its condition."""
+    return _digest(rule.name), _digest(rule.when.model_dump_json(exclude_none=True))
 
 
 def _digest(text: str) -> str:

@@ -14,6 +14,8 @@ from ..route.router_conf import CHAT, RESPONSES
 from .memory import memory_key
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
     from ..conversation import Conversation
     from ..decision import Decision, Ticket
     from ..plan import Outcome
@@ -41,7 +43,9 @@ class History:
         if talk.subject or not talk.opening:  # a greeting does not fix the choice
             decision.session_key = session_key
         is_first = not talk.earlier_turn and talk.tool_call is None
-        if is_first and not (talk.session or talk.state_ids or talk.has_hidden_history):
+        rule_keys = self._rule_keys(scope, talk, _earlier_words(talk)) if self._keeps_rules else []
+        names_state = talk.state_ids or talk.has_hidden_history
+        if is_first and not (rule_keys or talk.session or names_state):
             return NO_PAST
 
         named = [talk.previous_response] if talk.previous_response is not None else []
@@ -51,7 +55,7 @@ class History:
             _turn_keys(scope, talk.earlier_turn, talk.earlier_tool_call),
             # Without a session's id, equal openings must not tie two conversations together.
             [session_key] if session_key and (talk.session or not is_first) else [],
-            self._rule_keys(scope, talk, talk.earlier_turn, "" if is_first else talk.turn),
+            rule_keys,
         ]
         keys = [key for group in groups for key in group]
         found = iter(await self._read(keys, deadline, awaits_first=talk.has_hidden_history))
@@ -165,20 +169,16 @@ class History:
             return memory_key(scope, "session", talk.session)
         return memory_key(scope, "subject", talk.subject) if talk.subject else ""
 
-    def _rule_keys(self, scope: str, talk: Conversation, *turns: str) -> list[str]:
-        """Apart from the picks' keys, so that no request without a match overwrites a match.
-
-        A turn's key leaves out the conversation's opening, which clients drop from long histories.
-        """
-        if not self._keeps_rules:
-            return []
-        parts = [("turn", turn.partition("\0")[2]) for turn in turns if turn]
+    def _rule_keys(self, scope: str, talk: Conversation, turns: Iterable[str]) -> list[str]:
+        """Apart from the picks' keys, so that no request without a match overwrites a match."""
+        parts = [("turn", turn) for turn in dict.fromkeys(turns)]
         parts += [("session", talk.session)] if talk.session else []
         parts += [("state", id) for id in talk.state_ids[:1]]
         return [memory_key(scope, "rules", *part) for part in parts]
 
     def _remember_rules(self, talk: Conversation, scope: str, matched: tuple[str, ...]) -> None:
-        for key in self._rule_keys(scope, talk, talk.turn):
+        turns = [_last_two(talk.turn), _alone(_words(talk.turn))] if talk.turn else []
+        for key in self._rule_keys(scope, talk, turns):
             before = self._memory.at_hand(key)
             union = (*dict.fromkeys((*matched, *(before.matched if before else ()))),)
             self._memory.put(key, Pick((), False, "", matched=union), f"{scope} rules")
@@ -200,6 +200,33 @@ def _turn_keys(scope: str, turn: str, tool_call: str | None) -> list[str]:
 def _words(turn: str) -> str:
     """The part of `Conversation.turn` that stands for the turn's own text."""
     return turn.rpartition("\0")[2]
+
+
+def _last_two(turn: str) -> str:
+    """A turn's name without the conversation's opening, which clients drop from long histories."""
+    return turn.partition("\0")[2]
+
+
+def _alone(words: str) -> str:
+    """What `_last_two` is for a turn that has none before it."""
+    return f"\0{words}"
+
+
+def _earlier_words(talk: Conversation) -> Iterator[str]:
+    """What earlier requests of this conversation may have been remembered by, if they matched.
+
+    Never by the last turn's words alone, since those may as well begin another conversation.
+    """
+    previous, _, words = _last_two(talk.turn).partition("\0")
+    previous = previous if talk.opening else ""  # a turn without words has none before it
+    if talk.earlier_turn:
+        yield _last_two(talk.earlier_turn)
+    if talk.turn and (previous or talk.tool_call is not None):
+        yield _last_two(talk.turn)
+    if previous and previous != _words(talk.earlier_turn):
+        yield _alone(previous)  # it got no answer
+    if previous and talk.subject not in ("", words):
+        yield _alone(talk.subject)  # the turns since then may have passed without the router
 
 
 def _first(picks: list[Pick | None]) -> Pick | None:
