@@ -58,6 +58,9 @@ class Router:
         self._header_names = {name: header_name(name) for name in self._places}
         self._variants = [DEFAULT, *(variant.name for variant in self._options.variants)]
         self._has_shadows = any(variant.shadow for variant in self._options.variants)
+        for name in self._health.failed:  # under an earlier version of the route
+            if name not in self._places or not self._options.cooldown:
+                self._forget_failures(name)
         self._warming = services.spawn(self._warm_up())
 
     def close(self) -> None:
@@ -107,9 +110,8 @@ class Router:
 
     def forget(self, instance: str) -> None:
         """Its address or key has changed, so its failures and its rest say nothing any more."""
-        if self._health.is_cooling(instance):
-            self._recorder.cooling(instance, False)
-        self._health.forget(instance)
+        self._forget_failures(instance)
+        self._health.end_rest(instance)
 
     def models(
         self, tier: str | None, variables: Mapping[str, str] | None = None, name: str | None = None
@@ -149,13 +151,14 @@ class Router:
         plan, at, history = decision.plan, decision.situation, self._decider.history
         scope = self._decider.scope(request.consumer)
         self._add_headers(plan)
-        history.remember(decision, scope, request.protocol)
+        is_remembered = history.remember(decision, scope, request.protocol)
         if at is not None:
             made = 0.0
             if self._health.has_failures:
                 self._health.probe(plan.instances[0], self._options.cooldown)
                 made = time.time()
-            first, variant = self._places[plan.instances[0]], self._variants.index(decision.variant)
+            first = self._places[plan.instances[0]] if is_remembered else -1
+            variant = self._variants.index(decision.variant)
             notes = history.notes(decision, scope, request.protocol, made)
             plan.ticket = str(Ticket(plan.id, scope, decision.turn_key, first, variant, notes))
             if self._has_shadows and decision.ranking is not None and not plan.is_private:
@@ -237,6 +240,11 @@ class Router:
         for name, was_cooling in before.items():
             if health.is_cooling(name) != was_cooling:
                 self._recorder.cooling(name, not was_cooling)
+
+    def _forget_failures(self, instance: str) -> None:
+        if self._health.is_cooling(instance):
+            self._recorder.cooling(instance, False)
+        self._health.forget_failures(instance)
 
     def _log_bug(self, error: Exception) -> None:
         """Say where, but not the error's own words, which may quote a prompt."""

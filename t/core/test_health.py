@@ -5,7 +5,9 @@ import asyncio
 import pytest
 
 from apisix_system_one.plan import Attempt, Outcome
-from t.core.build import chat, conf, routing
+from apisix_system_one.route.router_conf import MESSAGES
+from apisix_system_one.router import Router
+from t.core.build import chat, conf, routing, user
 
 pytestmark = pytest.mark.anyio
 
@@ -80,3 +82,29 @@ async def test_resting_instances_are_left_out_until_none_is_left(route):
         assert (plan.refusal.status, plan.headers["Retry-After"]) == (429, "10")
         router.forget("a")
         assert await order(router) == ("a",)
+
+
+@pytest.mark.parametrize("edit", [{"instances": "b f"}, {"cooldown": 0}])
+async def test_an_edit_that_ends_a_cooldown_clears_its_metric(route, edit):
+    async with routing(route()) as (router, services):
+        await fail(router)
+        Router(route(**edit), services)
+        assert b'instance_cooling{llm_instance="a",route="chat"} 0' in services.metrics.render()
+
+
+@pytest.mark.parametrize(("status", "holder"), [(400, "a"), (200, "f")])
+async def test_state_that_cannot_be_left_out_moves_only_with_an_answer(route, status, holder):
+    found = {"type": "web_search_result", "encrypted_content": "sealed-by-a"}
+    search = {"type": "web_search_tool_result", "content": [found]}
+    result = user([{"type": "tool_result", "tool_use_id": "call_1", "content": "ok"}])
+    question = "Why is the sky blue?"
+    request = chat(question, {"role": "assistant", "content": [search]}, result, protocol=MESSAGES)
+    async with routing(route()) as (router, _):
+        await router.plan(chat(question, protocol=MESSAGES))
+        router.rest("a", 60)
+        plan = await router.plan(request)
+        assert plan.instances[0] == "f"
+        router.report(Outcome(plan.ticket, "f", status))
+        router.forget("a")
+        await asyncio.sleep(0)
+        assert (await router.plan(request)).instances[0] == holder

@@ -34,6 +34,11 @@ class Health:
     def has_failures(self) -> bool:
         return bool(self._streaks)
 
+    @property
+    def failed(self) -> list[str]:
+        """The instances that have not answered since they last failed."""
+        return [*self._streaks]
+
     def is_cooling(self, name: str) -> bool:
         return name in self._streaks and self._streaks[name].failures >= FAILURES_TO_COOL
 
@@ -80,6 +85,8 @@ class Health:
         self._rests = {name: until for name, until in self._rests.items() if until > now}
         return {name: until - now for name, until in self._rests.items()}
 
-    def forget(self, name: str) -> None:
+    def forget_failures(self, name: str) -> None:
         self._streaks.pop(name, None)
+
+    def end_rest(self, name: str) -> None:
         self._rests.pop(name, None)

@@ -78,14 +78,19 @@ class History:
                 past.cleared = frozenset.intersection(*known) if known else frozenset()
         return past
 
-    def remember(self, decision: Decision, scope: str, protocol: str) -> None:
-        """Write the plan down at once: the turn's next request may come before the outcome."""
+    def remember(self, decision: Decision, scope: str, protocol: str) -> bool:
+        """Write the plan down at once: the turn's next request may come before the outcome.
+
+        Returns False if it was not written, so that `learn` must note whichever instance answers.
+        """
         plan, talk, memory = decision.plan, decision.conversation, self._memory
         if matched := decision.verdict.matched:
             self._remember_rules(talk, scope, matched)
-        if not plan.instances:
-            return
-        first = plan.instances[0]
+        if not plan.instances or decision.situation is None:
+            return False
+        first, held = plan.instances[0], decision.situation.past.latest
+        if talk.is_bound and held and held.instances[0] != first:
+            return False  # if it cannot read the state, the client's retry must find the holder
         foreign = plan.foreign if first in plan.holders else foreign_after_a_move(talk, protocol)
         pick = Pick(plan.instances, plan.spill, decision.variant, foreign)
         if decision.session_key:
@@ -95,6 +100,7 @@ class History:
                 others = (*dict.fromkeys((twin.instances[0], *twin.others)),)
                 pick = Pick(*pick[:4], others[:_MOST_OTHERS])
             memory.put(decision.turn_key, pick, scope)
+        return True
 
     def notes(self, decision: Decision, scope: str, protocol: str, made: float) -> Notes:
         """What `learn` will need besides the rest of the ticket."""
