@@ -43,6 +43,11 @@ def test_it_reads_as_the_clean_one(read, text):
     assert [(case.prompt, case.expected) for case in read(text)] == WANTED
 
 
+def test_an_empty_score_is_a_gap(read):
+    (case,) = read("prompt,score:code,score:chat,output_tokens:chat\nhi,,0,12\n")
+    assert (case.scores, case.output_tokens) == ({"Chat": 0}, {"Chat": 12})
+
+
 def test_scores_in_columns(read):
     (case,) = read("prompt;Score:code;score:chat\nhi;0,5;1\n")
     assert (case.expected, case.scores) == (None, {"code": 0.5, "Chat": 1})
@@ -67,6 +72,7 @@ def test_scores_in_columns(read):
         (LINES + '{"prompt": ["x"], "expected": "code"}', "prompt must be text"),
         (LINES + '{"prompt": "x", "scores": {"code": 1}}', "in all cases or in none"),
         ("prompt;score:code\nhi;1,234\n", "plain number"),
+        ("prompt;score:code;output_tokens:code\nhi;1;1.300\n", "output_tokens: code has '1.300'"),
         ("prompt,score:code\nhi,nan\n", "plain number"),
     ],
 )

@@ -91,6 +91,13 @@ def test_a_dear_instance_that_is_never_picked_changes_nothing(ctl_json, route, p
     assert ctl_json("explain", found["file"], EASY)["plan"] == ["small", "large", "dear"]
 
 
+def test_it_says_when_the_best_instance_is_in_doubt(ctl, file, jsonl):
+    rows = graded()
+    for row in rows[2::2]:
+        row["scores"]["large"] = 0
+    assert "It may be small" in ctl("tune", file, jsonl(rows), *KEEP, "--force").stdout
+
+
 def test_explain_shows_what_is_expected(ctl, ctl_json, tuned):
     easy, hard = (ctl_json("explain", tuned, text) for text in (EASY, HARD))
     assert (easy["plan"], hard["plan"]) == (["small", "large"], ["large", "small"])

@@ -26,6 +26,7 @@ _COLUMNS = {
     "output_tokens": re.compile(r"output[_ ]tokens[.:_ ]\s*(.+)"),
 }
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))")  # 1,234 may be a thousand and more
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")  # and so may 1.234, in a count
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ def _number(field: str, name: str, value: Any) -> float:
         number = float(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
     except ValueError:
         number = math.nan
-    if not abs(number) < 1e12:
+    if not abs(number) < 1e12 or (field == "output_tokens" and _THOUSANDS.fullmatch(text)):
         raise _Fault(f"{field}: {name} has {text[:40]!r}; write a plain number, such as 0.5")
     return number
 

@@ -101,8 +101,23 @@ async def tune(
         notes.append(f"These prompts cannot assure {keep:g}, so the route would use {found.best}.")
     found.learnt_from = learned.prompts
     found.changes.options = written | {"keep_quality": keep, "quality": learned.model_dump()}
-    found.notes = notes + language_notes(conf, [case.prompt for case in used])
+    found.notes = [*notes, *_rivals(found), *language_notes(conf, [case.prompt for case in used])]
     return found
+
+
+def _rivals(found: Saving) -> Iterator[str]:
+    names = [
+        each.name
+        for each in found.alone
+        if each.name != found.best
+        and each.quality_of_best
+        and each.quality_of_best.interval.high > 1 + SLACK
+    ]
+    if names:
+        yield (
+            f"These prompts are too few to be sure that {found.best} is the best instance."
+            f" It may be {' or '.join(names)}, and then the route keeps less than it promises."
+        )
 
 
 def _unused(conf: RouterConf) -> Iterator[str]:
