@@ -55,6 +55,10 @@ def test_text_is_found_anywhere_in_the_conversation(serve, dialect):
     assert client.ask(f"{'Some padding. ' * 9000}{CASE}{' More padding.' * 9000}").instance == "c"
     escaped = json.dumps(dialect.body([dialect.user(CASE)])).replace("CASE", r"\u0043ASE")
     assert client.post(escaped.encode()).instance == "c"
+    twice = escaped.replace('"content": "', f'"content": "{CASE}", "content": "').replace(
+        r"\u0043ASE", "FILE"
+    )
+    assert client.post(twice.encode()).instance == "c"
 
 
 def test_a_match_holds_for_the_rest_of_the_conversation(serve, dialect):

@@ -162,6 +162,28 @@ def test_text_is_found_wherever_it_stands(place):
     assert SECRET.encode() in of(CHAT, HIDING_PLACES[place], user("Thanks")).everything
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        file("id,case\n1,CASE-1"),
+        user([{"type": "image_url", "image_url": {"url": "/scans/CASE-1.png"}}]),
+    ],
+)
+def test_text_without_spaces_is_not_taken_for_base64(message):
+    assert b"CASE-1" in of(CHAT, message).everything
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b'{"messages": [{"role": "user", "content": "CASE-1", "content": "Hello"}]}',
+        b'{"messages": [{"content": "CASE-1"}], "user": "%s", "messages": []}' % (b"\\u0022" * 9),
+    ],
+)
+def test_a_value_is_searched_although_its_key_comes_again(raw):
+    assert b"CASE-1" in read(Request(raw, CHAT)).everything
+
+
 def test_an_escaped_line_break_does_not_join_words():
     assert b"\nCASE-1" in of(CHAT, call(json.dumps({"note": "see\nCASE-1"}))).everything
 
@@ -199,6 +221,21 @@ def test_the_largest_allowance_and_every_answer_count():
     assert of(CHAT, max_tokens=1e30).max_tokens > 10**9
     conversation = of(CHAT, max_tokens=-1, n=None)
     assert (conversation.max_tokens, conversation.answers) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("protocol", "fields", "allowance"),
+    [
+        (CHAT, {"max_output_tokens": 1}, None),
+        (RESPONSES, {"max_tokens": 1}, None),
+        (MESSAGES, {"max_completion_tokens": 1}, None),
+        (CHAT, {"max_tokens": -1, "max_completion_tokens": 1}, None),
+        (CHAT, {"max_tokens": None, "max_completion_tokens": 1}, 1),
+        (CHAT, {"max_output_tokens": 50_000}, 50_000),
+    ],
+)
+def test_a_small_allowance_counts_only_if_it_binds(protocol, fields, allowance):
+    assert of(protocol, **fields).max_tokens == allowance
 
 
 @pytest.mark.parametrize(

@@ -32,10 +32,10 @@ _API_WORDS = frozenset(
 ).union(TEXTS, IMAGES, FILES, SEALED)
 
 
-def all_text(body: dict[str, Any]) -> bytes:
+def all_text(body: dict[str, Any], *more: Any) -> bytes:
     """Each string on a line of its own, and again in decoded form if it holds an encoding."""
     texts: list[str] = []
-    values: list[Any] = [body]
+    values: list[Any] = [body, *more]
     for _ in range(_DEEPEST + 1):
         strings = _strings(values)
         texts += strings
@@ -49,6 +49,24 @@ def all_text(body: dict[str, Any]) -> bytes:
         if not values:
             break
     return "\n".join(texts).encode(errors="replace")
+
+
+def overridden(raw: bytes, rewritten: bytes) -> list[Any]:
+    """The values that parsing lost because their key came again. An instance still gets them.
+
+    `rewritten` is the parsed body as JSON. It has fewer quotes only if a key is missing from it.
+    """
+    if raw.count(b'"') + raw.count(b"\\u0022") <= rewritten.count(b'"'):
+        return []
+    lost: list[Any] = []
+
+    def keep_last(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        kept = dict(pairs)
+        lost.extend(value for key, value in pairs if kept[key] is not value)
+        return kept
+
+    json.loads(raw, object_pairs_hook=keep_last)
+    return lost
 
 
 def _strings(values: list[Any]) -> list[str]:

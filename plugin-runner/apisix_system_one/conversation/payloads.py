@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _HEAD = 1024  # characters of base64 that tell a text file from a binary one
 _DATA_URL = re.compile(r"data:[^,]{0,200};base64,")
+_BASE64 = re.compile(r"[\w+/=\r\n-]*")
 _BINARY = re.compile(rb"\A%PDF|[\x00-\x08\x0e-\x1a]")
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 
@@ -24,11 +25,11 @@ def drop_payloads(messages: Messages) -> int:
     """
     for block in messages.images:
         for holder, name in _payloads(block):
-            if _base64_of(holder[name]):
+            if _file_in(holder[name]):
                 holder[name] = ""
     for block in messages.files:
         for holder, name in _payloads(block):
-            if encoded := _base64_of(holder[name]):
+            if encoded := _file_in(holder[name]):
                 holder[name] = text_in(encoded)
     return sum(len(block.pop(name)) for block, name in messages.sealed if _base64_of(block[name]))
 
@@ -45,6 +46,12 @@ def _payloads(block: dict[str, Any]) -> list[tuple[dict[str, Any], str]]:
     holders = [block, *(inner for inner in block.values() if isinstance(inner, dict))]
     names = (*PAYLOADS, "content") if "file_type" in block else PAYLOADS
     return [(each, name) for each in holders for name in names if isinstance(each.get(name), str)]
+
+
+def _file_in(value: str) -> str:
+    """As `_base64_of`, but empty too for a file's path, and for a file that was not encoded."""
+    encoded = _base64_of(value)
+    return encoded if _BASE64.fullmatch(encoded, 0, _HEAD) else ""
 
 
 def _base64_of(value: str) -> str:

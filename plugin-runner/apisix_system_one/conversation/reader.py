@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 from ..plan import MAX_SESSION_CHARS
+from ..route.router_conf import CHAT, MESSAGES, RESPONSES
 from .envelopes import shows_an_agent
-from .everything import all_text
+from .everything import all_text, overridden
 from .follow_up import context_for, is_follow_up, is_greeting, may_be_follow_up
 from .messages import Messages, read_messages
 from .payloads import drop_payloads
 from .shapes import ALLOWANCES
 from .side_calls import is_side_call
 from .text import cut, human_text
-from .tokens import estimate_tokens
+from .tokens import ASSUMED_OUTPUT_TOKENS, estimate_tokens
 from .turns import MARK, Turn, Turns
 
 if TYPE_CHECKING:
@@ -32,6 +33,11 @@ _STATE_IDS = 4
 _MOST = 2**53  # where a count is capped, so that it stays exact in any JSON
 
 _TOOL_FIELDS = ("tools", "functions", "mcp_servers")
+_OWN = {  # each API's own allowances
+    CHAT: ("max_tokens", "max_completion_tokens"),
+    RESPONSES: ("max_output_tokens",),
+    MESSAGES: ("max_tokens",),
+}
 _ANSWER_FIELDS = ("n", "best_of")
 _RARE_FIELDS = frozenset(
     ("prompt_cache_key", "metadata", "previous_response_id", "conversation", "thread", "container")
@@ -105,20 +111,21 @@ def read_conversation(request: Request, options: Options, *, count_tokens: bool)
         session=request.session,
     )
     if not _RARE_FIELDS.isdisjoint(body):
-        _read_fields(body, conversation)
+        _read_fields(body, request.protocol, conversation)
     if messages.sealed or messages.state_ids or messages.is_bound or messages.has_hidden_history:
         _read_state(messages, conversation)
     _read_turns(messages, Turns(messages, options, request.inserted), options, conversation)
 
     searches = bool(options.rules) and any(rule.when.text for rule in options.rules)
     if count_tokens or searches:
+        lost = overridden(request.body, _compact(body, b"")) if searches else []
         media = len(messages.images) + len(messages.files)
         sealed = drop_payloads(messages) if media or messages.sealed else 0
         if count_tokens:
             text = _compact(body, request.body)
             conversation.input_tokens = estimate_tokens(text, media, request.omitted, sealed)
         if searches:
-            conversation.everything = all_text(body)
+            conversation.everything = all_text(body, *lost)
     return conversation
 
 
@@ -132,9 +139,8 @@ def _parse(raw: bytes) -> dict[str, Any]:
     return body
 
 
-def _read_fields(body: dict[str, Any], conversation: Conversation) -> None:
-    # An instance reads whichever of these fields it knows, so the largest counts.
-    conversation.max_tokens = _largest(body, ALLOWANCES)
+def _read_fields(body: dict[str, Any], protocol: str, conversation: Conversation) -> None:
+    conversation.max_tokens = _allowance(body, protocol)
     conversation.answers = _largest(body, _ANSWER_FIELDS) or 1
     conversation.session = conversation.session or _session(body)
     conversation.previous_response = _string(body.get("previous_response_id"))
@@ -142,6 +148,18 @@ def _read_fields(body: dict[str, Any], conversation: Conversation) -> None:
     conversation.state_ids = tuple(filter(None, (held, _id(body.get("container"), "id"))))
     conversation.is_bound = bool(conversation.state_ids)
     conversation.has_hidden_history = bool(held or conversation.previous_response)
+
+
+def _allowance(body: dict[str, Any], protocol: str) -> int | None:
+    """An instance reads whichever of these fields it knows, so the largest counts.
+
+    It may know none of another API's, and may read -1 as no limit. A small number then limits
+    nothing, and must not make the request look cheaper than one without an allowance.
+    """
+    given = {name: _count(body[name]) for name in ALLOWANCES if body.get(name) is not None}
+    largest = max(given.values(), default=0)
+    binds = all(given.values()) and not given.keys().isdisjoint(_OWN.get(protocol, ALLOWANCES))
+    return (largest or None) if binds or largest >= ASSUMED_OUTPUT_TOKENS else None
 
 
 def _session(body: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+ASSUMED_OUTPUT_TOKENS = 1000  # where neither the request nor the instance sets an allowance
 MEDIA_TOKENS = 1600  # about the most that providers charge for one image
 _TOKENS_PER_OMITTED_BYTE = 0.5  # as if all that a gateway cut out were CJK
 _TOKENS_PER_SEALED_BYTE = 0.25  # base64 of prose, at three characters of it to a token

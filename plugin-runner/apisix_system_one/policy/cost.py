@@ -6,14 +6,13 @@ from math import inf
 from typing import TYPE_CHECKING
 
 from ..conversation import ALLOWANCES
+from ..conversation.tokens import ASSUMED_OUTPUT_TOKENS as ASSUMED_OUTPUT_TOKENS
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from ..conversation import Conversation
     from ..route.router_conf import Price, RouterInstance
-
-ASSUMED_OUTPUT_TOKENS = 1000  # where neither the request nor the instance sets an allowance
 
 
 def charge(
