@@ -33,7 +33,7 @@ function _M.target(instance, protocol)
     return protocol and {
         provider = provider,
         protocol = protocol,
-        adapter = protocols.get(protocol),
+        adapter = protocols.get(protocol) or NONE,  -- Vertex's embeddings have none
         converter = converter,
         place = capabilities[protocol] or NONE,
     }
@@ -92,6 +92,16 @@ local function detach(body, patch)
 end
 
 
+-- A provider may write `llm_options` into an object of the body, as Bedrock's does.
+local function detach_objects(body)
+    for name, member in pairs(body) do
+        if value.is_object(member) then
+            body[name] = clone(member)
+        end
+    end
+end
+
+
 -- Returns the body as the instance gets it, and whether that differs from the client's.
 local function fitted(ctx, instance, target, body, opts)
     local edits = instance.parameters or NONE
@@ -112,8 +122,14 @@ local function fitted(ctx, instance, target, body, opts)
         return body, true
     end
     detach(body, (opts.request_body_override_map or NONE)[target.protocol] or NONE)
-    local is_shaped
-    body, is_shaped = target.provider:build_body(body, opts)
+    if opts.override_llm_options then
+        detach_objects(body)
+    end
+    local ok, is_shaped
+    ok, body, is_shaped = pcall(target.provider.build_body, target.provider, body, opts)
+    if not ok then  -- a field has the wrong type, which must not count against the instance
+        return nil
+    end
     if edits.drop and core.table.array_find(edits.drop, "stream_options") then
         body.stream_options = (instance.options or NONE).stream_options  -- stock code adds its own
     end

@@ -99,7 +99,18 @@ local function whole_lines(self, chunk)
 end
 
 
--- As the connection's `read`, but in whole lines.
+-- The stock provider applies these two limits only to the bytes that it is handed.
+local function passed_limit(connection)
+    local ms, bytes = connection.conf.max_stream_duration_ms, connection.conf.max_response_bytes
+    if ms and ngx.now() >= connection.began + ms / 1000 then
+        return 504, "max_stream_duration_ms ran out before any output"
+    elseif bytes and connection.bytes > bytes then
+        return 502, "its stream passed max_response_bytes before any output"
+    end
+end
+
+
+-- As the connection's `read`, but in whole lines. Past a limit it does not wait for a line's end.
 local function next_lines(self, deadline)
     while true do
         local chunk, status, err = self.connection:read(deadline)
@@ -113,6 +124,8 @@ local function next_lines(self, deadline)
         end
         if deadline and ngx.now() >= deadline then
             return nil, 504, "timeout"
+        elseif passed_limit(self.connection) then
+            return whole_lines(self, nil) or ""
         end
     end
 end
@@ -128,6 +141,8 @@ function _M.hold(self, deadline)
             return status or 502, err or "its stream ended before any output"
         elseif deadline and ngx.now() >= deadline and not self.has_output then
             return 504, "timeout"
+        elseif not (self.has_output or self.error) and passed_limit(self.connection) then
+            return passed_limit(self.connection)
         end
         held[#held + 1] = lines
         hold_until = hold_until or ngx.now() + generated.verdict.hold_seconds
