@@ -216,6 +216,16 @@ async def test_a_request_is_sent_once_more_if_a_kept_connection_breaks(unanswere
 
 
 @in_loop
+async def test_a_408_on_a_kept_connection_is_taken_for_an_idle_close():
+    async with serving(OK) as server:
+        client = Client()
+        await fetch(client, server.url)
+        server.reply = b"HTTP/1.1 408 Idle\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+        assert await fetch(client, server.url) == (408, b"")  # the new connection's is believed
+        assert (len(server.heads), len(server.writers)) == (3, 2)
+
+
+@in_loop
 async def test_a_request_that_breaks_a_new_connection_is_sent_once():
     async with serving(b"", close=True) as server:
         with pytest.raises(HttpError):

@@ -40,6 +40,23 @@ async def test_no_proxy_names_the_hosts_that_are_called_directly(monkeypatch, no
         assert all(head.startswith(f"POST {server.url} ".encode()) for head in proxy.heads)
 
 
+@pytest.mark.parametrize(
+    ("no_proxy", "url", "is_direct"),
+    [
+        ("*.corp.test", "https://llm.corp.test", True),
+        ("*.corp.test", "https://llm.other.test", False),
+        ("llm.test:443", "https://llm.test", True),
+        ("llm.test:443", "http://llm.test", False),
+        ("a.test b.test", "http://b.test", True),
+        ("localhost,*", "http://b.test", True),
+        ("::1", "http://[::1]:8000", True),
+    ],
+)
+def test_no_proxy_is_read_in_its_common_spellings(monkeypatch, no_proxy, url, is_direct):
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    assert http_client._is_exempt(URL(url)) == is_direct
+
+
 @in_loop
 async def test_https_is_tunnelled_and_each_side_gets_only_its_own_key():
     async def pipe(reader, writer):

@@ -14,6 +14,7 @@ import logging
 import os
 import ssl
 import traceback
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Self
 
 import aiohttp
@@ -32,7 +33,7 @@ log = logging.getLogger(__name__)
 
 MAX_HEAD_BYTES = 64 * 1024  # of one header of an answer
 # A server may close an idle connection just as a request sets out on it. If a kept connection
-# breaks this soon and without a word, the request is sent once more, on a new one.
+# breaks this soon, without a word or with a 408, the request is sent once more, on a new one.
 RESEND_SECONDS = 1
 
 _OWN_HEADERS = ("content-length", "transfer-encoding", "accept-encoding", "connection")
@@ -83,6 +84,11 @@ class Client:
         proxy = self._proxy if self._proxy and not _is_exempt(url.origin()) else None
         loop = asyncio.get_running_loop()
         pool, started = self._pool, loop.time()
+        kind: type[OSError]
+
+        def was_idle(is_reused: bool) -> bool:
+            return is_reused and loop.time() - started < RESEND_SECONDS
+
         while True:
             connection, is_reused, payload = None, False, _Payload(body)
             try:
@@ -98,14 +104,17 @@ class Client:
                 )
                 async with asyncio.timeout_at(patience and started + patience):
                     connection, is_reused = await pool.take(request)
-                    return Response(await _send(request, connection), patience)
+                    response = Response(await _send(request, connection), patience)
+                if response.status != HTTPStatus.REQUEST_TIMEOUT or not was_idle(is_reused):
+                    return response
+                with response:
+                    kind, message = ConnectionBroke, "it closed an idle connection"
             except _FAILURES as error:
                 kind, message = _translate(error)
             finally:
                 payload.let_go()
                 advice = "" if connection else self._advise()
-            was_idle = is_reused and loop.time() - started < RESEND_SECONDS
-            if not (kind is ConnectionBroke and was_idle):
+            if not (kind is ConnectionBroke and was_idle(is_reused)):
                 raise kind(message + advice)
             pool = self._unpooled
 
@@ -261,7 +270,12 @@ def _is_exempt(origin: URL) -> bool:
     """Whether NO_PROXY names the server: by its name, a domain, or a range of addresses."""
     from requests.utils import should_bypass_proxies
 
-    return bool(should_bypass_proxies(str(origin), None))
+    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    names = listed.replace(",", " ").split()
+    # `*.example.com` is a common spelling, and `example.com:443` must match a URL without a port.
+    plain = ",".join(name.removeprefix("*") for name in names)
+    url = f"{origin.scheme}://{origin.host_subcomponent}:{origin.port}"
+    return "*" in names or bool(should_bypass_proxies(url, plain))
 
 
 @functools.cache
