@@ -1,5 +1,8 @@
 """Which requests the built-in gateway takes: by their Host, their path and their method."""
 
+import gzip
+import socket
+
 import pytest
 
 from apisix_system_one.gateways.shared.headers import Inputs
@@ -51,6 +54,18 @@ def test_a_browser_must_use_a_local_name(launch, block, llms):
 def test_a_route_serves_what_its_uris_cover(uris, path, found):
     match = Paths({"uris": uris}).match(path)
     assert (match and (match.endpoint.kind, match.endpoint.tail, match.id)) == found
+
+
+@pytest.mark.parametrize(("path", "status"), [(b"/v1/chat/completions", b"413"), (b"/no", b"404")])
+def test_the_rest_of_a_refused_compressed_body_is_not_inflated(launch, block, path, status):
+    served = launch(block(max_req_body_size=100_000))
+    start = gzip.compress(b" " * 10**7)
+    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n" % path
+    head += b"Content-Encoding: gzip\r\nContent-Length: %d\r\n\r\n" % (len(start) * 2)
+    with socket.create_connection(("127.0.0.1", served.port), timeout=8) as connection:
+        connection.sendall(head + start)
+        # A gateway that went on reading would keep the connection for 10 seconds.
+        assert connection.makefile("rb").read().split()[1] == status
 
 
 def test_the_routes_methods_hold_for_stored_responses(launch, block):

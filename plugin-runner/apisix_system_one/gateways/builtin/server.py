@@ -7,7 +7,7 @@ import ipaddress
 import logging
 import socket
 import traceback
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
 from aiohttp import web
@@ -55,6 +55,18 @@ class Gateway:
         self.route = self._current = route
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        response = await self._answer(request)
+        if "Content-Encoding" in request.headers and not request.content.is_eof():
+            # aiohttp would read the rest of the body, and inflate it without letting another
+            # request run. A megabyte of gzip can take seconds.
+            response.force_close()
+            with suppress(ConnectionError):
+                await response.prepare(request)
+                await response.write_eof()
+            request.protocol.force_close()
+        return response
+
+    async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         if self._is_on_loopback and is_rebound(request):
             message = "A browser must call this gateway as localhost, or by its loopback address."
             return respond(error("foreign_host", message))
