@@ -48,6 +48,11 @@ async def test_prototypes_and_prompts_are_embedded_once(ranker, provider):
     assert again.tokens == 0
 
 
+async def test_with_no_cache_no_prompt_is_remembered(ranker, provider):
+    one = ranker(provider.conf, keeps_prompts=False)
+    assert [(await rank(one, "a prompt")).tokens for _ in range(2)] == [2, 2]
+
+
 async def test_long_and_many_texts_stay_within_the_limits(ranker, provider):
     examples = tuple(f"{number} " + "漢字" * 5000 for number in range(64))
     one = ranker(provider.conf, [Option("a", "語" * 4096, examples), Option("b", "Other.")])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,25 +16,37 @@ if TYPE_CHECKING:
     from .space import Space
     from .wording import Reading
 
-# These were fitted together, on half of the routes that bench/ranker_quality.py scores.
-_CONTEXT = 0.68  # how far a phrase is read in the light of its whole description
-_AS_PROMPT = 0.15  # added to a kind's cosine if the phrase, read as a prompt, is surely of it
+# These were fitted together. docs/ranker-quality.md says on what.
+_CONTEXT = 0.62  # how far a phrase is read in the light of its whole description
+_AS_PROMPT = 0.12  # added to a kind's cosine if the phrase, read as a prompt, is surely of it
 _TOLERANCE = 0.06  # a label that is this much less alike than the best counts 1/e as much
 _LEAST_LIKENESS = 0.6  # the cosine at which a phrase counts half
-_LIKENESS_WIDTH = 0.04
-_BREADTH = 0.08  # a heading's claim on each kind falls by this power of their number
-_WHOLE_WEIGHT = 1.2
-_NAME_WEIGHT = 0.8
-_SHARPNESS = 1.5
-_UNCLAIMED = 0.1  # the fallback's claim on every kind
-_FALLBACK_WEIGHT = 1.0
-_EXAMPLE_WEIGHT = 0.034
+_LIKENESS_WIDTH = 0.03  # how far from there it takes to count 3/4
+_BREADTH = 0.74  # a heading's claim on each kind falls by this power of their number
+_WHOLE_WEIGHT = 1.2  # of the whole description; a phrase weighs 1
+_NAME_WEIGHT = 0.8  # of the option's name
+_SHARPNESS = 1.5  # a weak claim counts less than in proportion
+_UNCLAIMED = 0.077  # the fallback's claim on every kind
+_CONTEST = 2.0  # rivals share a kind by this power of their claims
+_LITERAL = 0.1  # added to the cosine of a label that stands in the phrase word for word
+_SPREAD = 0.5  # the part of a claim that passes to kinds under the same headings
+_NEAR_PRECEDENCE = 0.45  # and what that counts against a rival
+_EXAMPLE_WEIGHT = 0.1  # an example's claim on its own kind
 _MASS_POWER = 0.75  # an option that claims many kinds needs more evidence
 _DOUBT = 0.001  # the share that any option keeps, since the library can be wrong
-_UNCOVERED_DOUBT = 0.088  # and that of an option whose description the library does not cover
-_COVERED = 0.55  # the cosine from which it does
+_UNCOVERED_DOUBT = 0.092  # and that of an option whose description the library does not cover
+_COVERED = 0.51  # the cosine from which it does
 
-_FOREIGN_SHARE = 0.95
+_FOREIGN_SHARE = 0.95  # of a foreign prompt, for an option that asks for those
+
+
+class _Claimed(NamedTuple):
+    strengths: Array
+    """For each kind."""
+    precedence: Array
+    """The same, but less for a kind that is claimed only under a broad heading."""
+    uncovered: float
+    """From 0 to 1, how far the library fails to cover the description."""
 
 
 class Claims:
@@ -46,22 +58,29 @@ class Claims:
         space: Space,
     ) -> None:
         found = [_claimed(wish, vectors, readings, space) for wish in prototypes.wishes]
-        strengths = np.stack([each for each, _ in found], axis=1) ** _SHARPNESS
-        uncovered = np.array([each for _, each in found], dtype=np.float32)
-        rest = np.full(len(found), _UNCLAIMED / len(found), dtype=np.float32)
+        strengths = np.stack([each.strengths for each in found], axis=1)
+        precedence = np.stack([each.precedence for each in found], axis=1)
+        uncovered = np.array([each.uncovered for each in found], dtype=np.float32)
+        rest = np.full(len(found), 1 / len(found), dtype=np.float32)
         if prototypes.fallback is not None:
             rest[:], uncovered[prototypes.fallback] = 0, 0
-            rest[prototypes.fallback] = _UNCLAIMED
-            strengths[:, prototypes.fallback] *= _FALLBACK_WEIGHT
+            rest[prototypes.fallback] = 1
         for example in prototypes.examples:
             kinds = space.kinds(readings[example.text], vectors[example.text])
             strengths[:-1, example.option] += _EXAMPLE_WEIGHT * kinds
-        total = strengths.sum(axis=1, keepdims=True) + _UNCLAIMED
-        self.shares: Array = (strengths / total)[:-1].astype(np.float16)
+            precedence[:-1, example.option] += _EXAMPLE_WEIGHT * kinds
+        # The strongest claim says how far a kind is claimed at all, and the most exact one by whom.
+        strongest = strengths.max(axis=1, keepdims=True) ** _SHARPNESS
+        claimed = strongest / (strongest + _UNCLAIMED)
+        contest = precedence.astype(np.float64) ** _CONTEST + 1e-30
+        shares = claimed * contest / contest.sum(axis=1, keepdims=True)
+        self.shares: Array = shares[:-1].astype(np.float16)
         """For each kind and option, the share that it claims. The rest goes to the fallback."""
-        foreign = strengths[-1] / total[-1]
-        self.foreign = foreign * _FOREIGN_SHARE if foreign.sum() > 0.5 else None
-        given = ((strengths + rest) / total)[:-1]
+        self.foreign: Array | None = None
+        """The same for all prompts that are not in English, if anyone claims those."""
+        if claimed[-1] > 0.5:
+            self.foreign = (shares[-1] * _FOREIGN_SHARE).astype(np.float32)
+        given = (shares + (1 - claimed) * rest)[:-1]
         self._given: Array = given.astype(np.float32)
         mass = (given.sum(axis=0) + 1) ** -_MASS_POWER
         self._scale: Array = (mass / mass.mean()).astype(np.float32)
@@ -78,27 +97,30 @@ class Claims:
 
 def _claimed(
     wish: Wish, vectors: Mapping[str, Array], readings: Mapping[str, Reading], space: Space
-) -> tuple[Array, float]:
-    """A strength for each kind, and from 0 to 1 how far the library fails to cover the wish."""
+) -> _Claimed:
+    library = space.library
     texts = [wish.whole, wish.name, *wish.phrases, *wish.excluded]
     end = 2 + len(wish.phrases)
     rows = np.stack([vectors[text] for text in texts])
     rows[2:end] = unit(rows[2:end] + _CONTEXT * rows[0])
     likeness = space.likeness(rows)
-    kinds = np.stack([space.kinds(readings[t], row) for t, row in zip(texts, rows, strict=True)])
-    likeness[:, : kinds.shape[1]] += _AS_PROMPT * kinds
+    for row, text, vector in zip(likeness, texts, rows, strict=True):
+        row[: len(library.kinds)] += _AS_PROMPT * space.kinds(readings[text], vector)
+        row[library.groups_named_in(text)] += _LITERAL
     best = likeness.max(axis=1, keepdims=True)
     matches = np.exp((likeness - best) / _TOLERANCE) * _step(best - _LEAST_LIKENESS)
 
-    members = space.library.members
-    narrowness = np.maximum(members.sum(axis=1), 1) ** -_BREADTH
     weights = np.array([_WHOLE_WEIGHT, _NAME_WEIGHT, *[1] * len(wish.phrases)], dtype=np.float32)
-    wanted = (matches[:end] * weights[:, None]).max(axis=0) * narrowness
-    strengths = (wanted[:, None] * members).max(axis=0)
-    if wish.excluded:
-        strengths *= 1 - (matches[end:].max(axis=0)[:, None] * members).max(axis=0)
-    covered = _step(np.delete(best[:end], 1) - _COVERED)
-    return strengths, 1 - float(covered.mean())
+    wanted = (matches[:end] * weights[:, None]).max(axis=0)[:, None] * library.members
+    narrowness = np.maximum(library.members.sum(axis=1, keepdims=True), 1) ** -_BREADTH
+    strengths, precedence = wanted.max(axis=0), (wanted * narrowness).max(axis=0)
+    near = _SPREAD * (strengths[:, None] * library.kinship).max(axis=0)
+    kept = 1 - (matches[end:].max(axis=0, initial=0)[:, None] * library.members).max(axis=0)
+    return _Claimed(
+        np.maximum(strengths, near) * kept,
+        np.maximum(precedence, near * _NEAR_PRECEDENCE) * kept,
+        1 - float(_step(np.delete(best[:end], 1) - _COVERED).mean()),
+    )
 
 
 def _step(excess: Array) -> Array:

@@ -41,8 +41,8 @@ _OWN_TRUST = 0.8  # how far an option goes by its own number of examples, not th
 _DESCRIPTION_SHARE = 0.7
 _EXAMPLE_SHARE = 0.6
 _LIBRARY_SCALE = 1.4
-_CROWDING = 0.49  # more options draw finer lines, and the library is less sure of those
-_LIBRARY_HALF_LIFE = 15.0  # the number of examples an option at which the library counts half
+_CROWDING = 0.55  # more options draw finer lines, and the library is less sure of those
+_LIBRARY_HALF_LIFE = 18.0  # the number of examples an option at which the library counts half
 
 _MOST_NGRAMS = 16_384  # a regression keeps those that most of its texts have
 _MOST_CELLS = 40_000_000  # and fewer, if it has thousands of texts
@@ -157,7 +157,7 @@ class Classifier:
             _EXAMPLE_SCALE * np.sqrt(trust.mean()) / (1 + examples.mean()) ** _EXAMPLE_DECAY
         )
         kept = float(_LIBRARY_HALF_LIFE / (_LIBRARY_HALF_LIFE + examples.mean()))
-        self._library_scale = _LIBRARY_SCALE * kept * (4 / len(examples)) ** _CROWDING
+        self._library_scale = _LIBRARY_SCALE * kept * (4 / min(len(examples), 16)) ** _CROWDING
         if self.library is not None:
             self._description_scales *= _DESCRIPTION_SHARE
             self._example_scale *= 1 - (1 - _EXAMPLE_SHARE) * kept

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from functools import cache
 from hashlib import blake2b
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import yaml
+
+from .encoder import unit
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
@@ -59,8 +62,26 @@ class Library:
         """For each group, the kinds that it stands for. The first groups are the kinds' own."""
         for row, (_, names) in zip(self.members, groups, strict=True):
             row[[column[name] for name in names]] = 1
+        under = self.members[len(kinds) :].T
+        under = unit(under / np.maximum(under.sum(axis=0), 1) ** np.float32(0.25))
+        self.kinship = (under @ under.T) ** 2
+        """For two kinds, from 0 to 1, how far they stand under the same headings."""
+        self._named: dict[tuple[str, ...], list[int]] = {}
+        for at, (texts, names) in enumerate(groups):
+            for text in texts if names else ():
+                self._named.setdefault(_stems(text), []).append(at)
         content = [(kind.name, kind.descriptions, kind.prompts, kind.terms) for kind in kinds]
         self.digest = blake2b(ascii((content, self.labels)).encode(), digest_size=8).hexdigest()
+
+    def groups_named_in(self, text: str) -> list[int]:
+        """Those that have a label of up to three words which the text holds."""
+        stems = _stems(text)
+        runs = {stems[at : at + length] for length in (1, 2, 3) for at in range(len(stems))}
+        return [group for run in runs for group in self._named.get(run, ())]
+
+
+def _stems(text: str) -> tuple[str, ...]:
+    return tuple(word.removesuffix("s") for word in re.findall(r"[\w+#]+", text.lower()))
 
 
 def _groups(

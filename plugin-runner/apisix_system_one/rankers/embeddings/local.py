@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 MAX_TOKENS = 128
 _TAIL_TOKENS = 32  # of those; a question stands before or after what was pasted
+_TO_FINISH = 1.5  # times the patience, by which the model must also have finished
 _PROTOTYPES_KEPT = 10_000
 _TEXTS_A_TURN = 32  # then another route's prototypes get the thread
 
@@ -42,7 +43,7 @@ class OnnxModel:
             from tokenizers import Tokenizer
         except ImportError:
             raise RankerError(NEEDS_EXTRA) from None
-        self._folder = folder
+        self.identity = blake2b(bytes(folder), digest_size=8).hexdigest()
         self._prototypes: LRUCache[bytes, Array] = LRUCache(_PROTOTYPES_KEPT)
         self._keeping = threading.Lock()
         self.static: Static | None = None
@@ -71,7 +72,7 @@ class OnnxModel:
 
     @cached_property
     def variant(self) -> str:
-        return variant_of(str(self._folder), self.probe)
+        return variant_of(self.identity, self.probe)
 
     def tokenize(self, text: str) -> list[int]:
         ids: list[int] = self._tokenizer.encode(text, padding=None, truncation=None).ids
@@ -168,12 +169,16 @@ class LocalEncoder:
     async def encode_prompt(self, text: str) -> tuple[Array, int]:
         return await self._encode(text, math.inf), 0
 
+    def is_busy(self, patience: float) -> bool:
+        return PROMPTS.expected_wait(self._lane) >= patience
+
     async def encode_soon(self, text: str, patience: float) -> Array | None:
-        """None if the model cannot start on it within `patience` seconds."""
-        if PROMPTS.expected_wait(self._lane) >= patience:
+        """None if the model cannot start on it within `patience` seconds, or is stuck."""
+        if self.is_busy(patience):
             return None
         try:
-            return await self._encode(text, patience)
+            async with asyncio.timeout(patience * _TO_FINISH):
+                return await self._encode(text, patience)
         except TimeoutError:
             return None
 

@@ -10,6 +10,7 @@ import asyncio
 import weakref
 from typing import TYPE_CHECKING
 
+from ...conversation.text import cut
 from ..base import Ranking
 from .api import ApiEncoder
 from .encoder import softmax
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     from .library import Kind
 
 FIRST_PAUSE_SECONDS = 2.0
-SETTLED = 0.9
+SETTLED = 0.8
 """The cheap stage's best probability from which the model is not asked."""
 
 # How long a request waits for the model to start on it. Only a caller with much time, such as an
@@ -39,6 +40,7 @@ SETTLED = 0.9
 _LEAST_PATIENCE_SECONDS = 0.1
 _PATIENCE_SHARE = 0.02
 _MOST_PATIENCE_SHARE = 0.5
+_SKIMMED_CHARS = 300
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRanker:
@@ -115,12 +117,17 @@ class EmbeddingRanker:
                 verdict = first.classifier.judge(load_wording().read(text), first.encode(text))
                 return self._ranking(verdict, degraded=True)
         full = fitting.full or await fitting.usable()
+        # In a flood even the cheap stage must hurry, since it runs on the event loop.
+        skims = len(text) > _SKIMMED_CHARS and encoder.is_busy(_patience(deadline))
+        text = cut(text, _SKIMMED_CHARS) if skims else text
         reading, guess = load_wording().read(text), None
         if (quick := fitting.quick) is not None:
             guess = quick.classifier.judge(reading, quick.encode(text))
-            if _is_settled(guess):
-                return self._ranking(guess)
-        vector = await encoder.encode_soon(text, _patience(deadline))
+            # A multilingual model reads other languages far better than its single tokens do.
+            reads_better = reading.is_foreign and full.library and full.library.reads_foreign > 0.5
+            if _is_settled(guess) and not reads_better:
+                return self._ranking(guess, degraded=skims)
+        vector = None if skims else await encoder.encode_soon(text, _patience(deadline))
         if vector is None:
             return self._ranking(guess or full.judge(reading, None), degraded=True)
         return self._ranking(full.judge(reading, vector))
@@ -139,7 +146,7 @@ class EmbeddingRanker:
 
 def _is_settled(guess: Verdict) -> bool:
     """Whether it is sure of the option, and of whether the text says anything."""
-    is_clear = not 1 - SETTLED < guess.emptiness < SETTLED
+    is_clear = not 0.1 < guess.emptiness < 0.9
     return is_clear and softmax(guess.log_odds, 1).max() >= SETTLED
 
 

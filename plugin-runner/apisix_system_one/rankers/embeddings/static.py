@@ -77,7 +77,7 @@ async def make_static(model: OnnxModel) -> Static:
     def finish() -> Static:
         tokens = Tokens(model.tokenize, table)
         fitted = fit_static(tokens, model.probe)
-        arrays.keep("tokens", model.variant, table)
+        arrays.keep("tokens", model.identity, table)
         arrays.keep("static", model.variant, fitted)
         return Static(tokens, Space(read_library(), fitted))
 
@@ -122,4 +122,4 @@ def find_tokens(model: OnnxModel) -> Arrays | None:
     def fits(stored: Arrays) -> bool:
         return len(stored["row_of"]) == model.vocabulary and same_model(model.mark, stored["mark"])
 
-    return arrays.find("tokens", model.variant, fits)
+    return arrays.find("tokens", model.identity, fits)

@@ -1,0 +1,116 @@
+"""The library of kinds: its files, what ships with it, and how other models come by it."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from apisix_system_one.rankers.base import RankerError
+from apisix_system_one.rankers.embeddings import arrays, store
+from apisix_system_one.rankers.embeddings import ranker as ranker_module
+from apisix_system_one.rankers.embeddings.encoder import unit
+from apisix_system_one.rankers.embeddings.language import is_foreign
+from apisix_system_one.rankers.embeddings.library import Library, read_library
+from apisix_system_one.rankers.embeddings.space import texts_to_embed
+from t.embeddings.options import best
+
+pytestmark = pytest.mark.anyio
+
+LIBRARY = read_library()
+
+
+@pytest.mark.parametrize("name", ["wording", "space", "static"])
+def test_the_shipped_files_were_made_from_todays_library(name):
+    with np.load(arrays.SHIPPED / f"{name}.npz") as stored:
+        assert stored["digest"] == LIBRARY.digest, (
+            "run: python -m apisix_system_one.rankers.embeddings.ship"
+        )
+
+
+def test_no_name_title_or_prompt_occurs_twice():
+    prompts = [" ".join(text.lower().split()) for kind in LIBRARY.kinds for text in kind.prompts]
+    for texts in (prompts, [k.name for k in LIBRARY.kinds], [k.title for k in LIBRARY.kinds]):
+        assert [text for text, times in Counter(texts).items() if times > 1] == []
+
+
+def test_each_kind_has_enough_to_learn_from():
+    assert [k.name for k in LIBRARY.kinds if len(k.prompts) < 20 or len(k.descriptions) < 2] == []
+
+
+def mixed_up(model, prompts):
+    """Pairs of kinds whose prompts are as like the other's as they are like their own."""
+    rows = [model.static.tokens.encode_all(texts) for texts in prompts.values()]
+    centre, sizes = np.concatenate(rows).mean(axis=0), np.array([len(each) for each in rows])
+    means = np.stack([unit(each - centre).mean(axis=0) for each in rows])
+    between = means @ means.T
+    within = (between.diagonal() * sizes - 1) / (sizes - 1)  # without each prompt's own cosine
+    found = np.triu(between >= (within + within[:, None]) / 2, 1)
+    return [(list(prompts)[first], list(prompts)[second]) for first, second in np.argwhere(found)]
+
+
+def test_the_model_tells_the_kinds_apart(model):
+    prompts = {k.name: [text for text in k.prompts if not is_foreign(text)] for k in LIBRARY.kinds}
+    assert mixed_up(model, prompts) == []
+    twins = {"poems": prompts["poems"][::2], "twin": prompts["poems"][1::2]}
+    assert ("poems", "twin") in mixed_up(model, prompts | twins)
+
+
+@pytest.fixture
+def new_model(provider, model, tmp_path, monkeypatch):
+    """A provider whose real model nobody has seen, and a library that is quick to embed."""
+    names = {"cooking", "travel", "legal-advice"}
+    kinds = [kind for kind in LIBRARY.kinds if kind.name in names]
+    library = Library(kinds, [])
+    store.probe_texts()
+    monkeypatch.setattr(store, "read_library", lambda: library)
+    monkeypatch.setattr(store, "_spaces", {})
+    monkeypatch.setattr(arrays, "cache_folder", lambda: tmp_path)
+    # The n-grams' part knows the whole library's kinds, so it is left out here.
+    monkeypatch.setattr(store.Space, "kinds", lambda self, _, v: np.zeros(len(kinds), "f") + 1e-3)
+    monkeypatch.setattr(library, "says_little", np.zeros(len(kinds)))
+    provider.embed = lambda text: np.float64(model.encode_all([text])[0][::-1])
+    return next(text for text in texts_to_embed(library) if text not in store.probe_texts())
+
+
+async def test_a_provider_embeds_the_library_once(ranker, provider, new_model):
+    first, second = ranker(provider.conf), ranker(provider.conf)
+    await first.prepare()
+    await second.prepare()
+    store._spaces.clear()  # as after a restart
+    meaning = await ranker(provider.conf).meaning()
+    assert provider.texts.count(new_model) == 1
+    assert [claim.kind.name for claim in meaning.claims["cooking"]] == ["cooking"]
+
+
+async def test_a_damaged_cache_file_is_made_again(ranker, provider, new_model, tmp_path):
+    await ranker(provider.conf).prepare()
+    store._spaces.clear()
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:5000])
+    await ranker(provider.conf).prepare()
+    assert provider.texts.count(new_model) == 2
+
+
+async def test_a_route_ranks_while_its_library_is_missing(ranker, provider, new_model, monkeypatch):
+    monkeypatch.setattr(ranker_module, "FIRST_PAUSE_SECONDS", 0)
+    provider.status = lambda texts: 503 if new_model in texts else 200
+    one = ranker(provider.conf)
+    assert await best(one, "How do I roast a duck?") == "cooking"
+    with pytest.raises(RankerError, match="503"):
+        await one.prepare()
+    provider.status = 200
+    assert (await one.meaning()).claims["travel"]
+
+
+async def test_a_provider_with_the_default_model_uses_the_shipped_vectors(ranker, provider, model):
+    provider.embed = lambda text: np.float64(model.encode(text))
+    ((kind, _), *_) = await ranker(provider.conf).kinds_of("How do I roast a duck?")
+    assert kind.name == "cooking"
+    assert provider.calls < 10
+
+
+async def test_a_model_that_matches_no_prompt_with_its_kind_goes_without(ranker, provider):
+    one = ranker(provider.conf)
+    assert await one.kinds_of("bake a cake") == []
+    assert await best(one, "bake a cake") == "cooking"
+    assert provider.calls < 10

@@ -1,0 +1,124 @@
+"""The local ranker when its model is busy, and when routes come and go."""
+
+import asyncio
+import gc
+import threading
+import weakref
+from contextlib import contextmanager
+from unittest.mock import Mock
+
+import pytest
+
+from apisix_system_one.rankers.base import Option
+from apisix_system_one.rankers.breaker import Breaker
+from apisix_system_one.rankers.embeddings import local, threads
+from apisix_system_one.rankers.embeddings import ranker as ranker_module
+from t.core.build import until
+from t.embeddings.options import best, rank
+
+pytestmark = pytest.mark.anyio
+
+LOCAL = {"provider": "local"}
+PLAIN = "Give me a recipe for baking banana bread"
+
+
+def soon(seconds=5):
+    return asyncio.get_running_loop().time() + seconds
+
+
+@contextmanager
+def held(monkeypatch, method):
+    """The model's method waits until the block ends. It yields the calls that were begun."""
+    release, calls, real = threading.Event(), [], getattr(local.OnnxModel, method)
+
+    def slow(self, given):
+        calls.append(given)
+        release.wait(30)
+        return real(self, given)
+
+    monkeypatch.setattr(local.OnnxModel, method, slow)
+    try:
+        yield calls
+    finally:
+        release.set()
+
+
+async def test_a_plain_prompt_needs_no_run_of_the_model(ranker, model, monkeypatch):
+    one = ranker(LOCAL)
+    await one.prepare()
+    with held(monkeypatch, "encode_views") as calls:
+        ranking = await rank(one, PLAIN)
+    assert (ranking.probabilities["cooking"] > 0.8, ranking.degraded, calls) == (True, False, [])
+
+
+@pytest.mark.parametrize("text", [PLAIN, f"{PLAIN}. " * 40], ids=["short", "long"])
+async def test_a_flood_is_ranked_cheaply_and_opens_no_breaker(ranker, model, monkeypatch, text):
+    monkeypatch.setattr(ranker_module, "SETTLED", 2)
+    observer = Mock()
+    one = Breaker(ranker(LOCAL), observer)
+    await one.prepare()
+    with held(monkeypatch, "encode_views") as calls:
+        rankings = await asyncio.gather(*(one.rank(f"{text} {n}", soon()) for n in range(300)))
+    assert all(each.degraded and each.probabilities["cooking"] > 0.5 for each in rankings)
+    assert not (await rank(one, PLAIN)).degraded
+    assert len(calls) <= 5, "the model ran for requests that had left"
+    observer.opened.assert_not_called()
+
+
+async def test_a_cold_route_gets_the_cheap_stage(ranker, model, monkeypatch):
+    one = ranker(LOCAL)
+    with held(monkeypatch, "encode_all"):
+        ranking = await one.rank(PLAIN, soon(20))
+    assert ranking.degraded
+    assert ranking.probabilities["cooking"] > 0.8
+    await one.prepare()
+    assert not (await one.rank(PLAIN, soon())).degraded
+
+
+async def test_a_dropped_ranker_is_freed_and_its_fit_stops(ranker, model, monkeypatch):
+    examples = tuple(f"example {number}" for number in range(200))
+    one = ranker(LOCAL, [Option("a", "Soup", examples), Option("b", "Law")])
+    with held(monkeypatch, "encode_all") as calls:
+        await one.rank(PLAIN, soon(20))
+        await until(lambda: calls)
+        fitting = weakref.ref(one._fitting)
+        del one
+        await until(lambda: gc.collect() >= 0 and fitting() is None)
+    assert await best(ranker(LOCAL), PLAIN) == "cooking"
+    assert not any("example 199" in texts for texts in calls)
+
+
+async def test_owners_take_turns_and_late_work_is_skipped():
+    lanes, release, done = threads.Lanes("test", 1), threading.Event(), []
+
+    def give(owner, seconds=60):
+        return asyncio.create_task(lanes.run(owner, lambda: done.append(owner), seconds))
+
+    first = asyncio.create_task(lanes.run("first", lambda: release.wait(30)))
+    late, jobs = give("late", 0), [give("busy") for _ in range(20)] + [give("quiet")]
+    await asyncio.sleep(0)
+    assert lanes.expected_wait("busy") > 3 * lanes.expected_wait("another")
+    release.set()
+    await asyncio.gather(first, *jobs)
+    assert done == ["busy", "quiet"] + ["busy"] * 19
+    with pytest.raises(TimeoutError):
+        await late
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, 64),
+        ({"cpu.max": "max 100000\n"}, 64),
+        ({"cpu.max": "250000 100000\n"}, 2),
+        ({"cpu.max": "50000 100000\n"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "300000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 64),
+    ],
+)
+def test_threads_follow_the_cpu_quota(tmp_path, monkeypatch, files, cores):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert threads.usable_cores(tmp_path) == cores
