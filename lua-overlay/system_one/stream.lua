@@ -39,6 +39,9 @@ local function read_event(self, line, data, is_error)
         return
     end
     local event = core.json.decode(data)
+    if not (event or is_error) and self.connection.is_drained then
+        return  -- the stream has ended in the middle of this event
+    end
     local found = is_error and "error" or verdict.of_event(event)
     if found == "error" and not self.error then
         self.error = value.is_object(event) and verdict.error_of(event) or data

@@ -36,6 +36,7 @@ def test_a_stream_without_output_is_retried_unseen(serve, llms, dialect):
         [PREAMBLE, error[:20], 0.05, error[20:]],
         [error.replace(b"\n", b"\r\n")],
         [error.rstrip()],
+        [PREAMBLE, b'data: {"cut off'],
     ]
     for script in scripts:
         llms["a"].script = script

@@ -76,7 +76,9 @@ class AnswerReader:
     def flush(self) -> bytes:
         """Read the last line, and return whatever `feed` has kept from the client."""
         rest, self._unfinished = bytes(self._unfinished), bytearray()
-        if rest:
+        data = rest.removeprefix(b"data:").strip()
+        is_cut = data.startswith(b"{") and len(rest) <= MAX_LINE_BYTES and _parsed(data) is None
+        if rest and not is_cut:  # half an event is no output
             self._read_line(rest)
         return rest if self._hide_usage else b""
 
