@@ -106,6 +106,13 @@ class TestSealedState:
         assert (answer.instance, answer.reason) == ("a", "sealed_state")
         assert "seal1-by-a" in llms["a"].last
 
+    def test_a_side_call_still_goes_where_its_rule_says(self, serve, dialect):
+        client = serve({"rules": [{"name": "titles", "when": {"side_call": True}, "prefer": "c"}]})
+        history = [FROGS, *sealed(dialect, "a")]
+        assert client.ask(FROGS).instance == "a"
+        assert client.ask(*history, "Generate a title for this conversation.").instance == "c"
+        assert client.ask(*history, TAXES).instance == "a"
+
     def test_the_holder_is_the_one_that_really_answered(self, serve, dialect, llms, records):
         client = serve()
         llms["a"].status = 503
@@ -137,3 +144,19 @@ class TestSealedState:
             answer = client.ask(*turns)
             assert (answer.status, answer.instance) == (200, "fb")
             assert "seal2-by-fb" in llms["fb"].last
+
+
+@in_dialects(RESPONSES)
+@pytest.mark.parametrize(
+    "item",
+    [
+        {"type": "reasoning", "id": "rs_1", "summary": []},
+        {"type": "compaction", "encrypted_content": "sealed"},
+    ],
+    ids=["stored-reasoning", "compaction"],
+)
+def test_an_item_that_the_provider_holds_keeps_the_conversation(serve, dialect, item):
+    client = serve()
+    assert client.ask(FROGS).instance == "a"
+    answer = client.ask(FROGS, item, TAXES)
+    assert (answer.instance, answer.reason) == ("a", "sealed_state")

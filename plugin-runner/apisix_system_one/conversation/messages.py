@@ -12,6 +12,7 @@ from ..route.router_conf import RESPONSES
 from .shapes import BOUND, FILES, IMAGES, SEALED, SEALED_LISTS, TEXTS, TOOL_LISTS, TOOL_RESULTS
 
 _BESIDE_CONTENT = tuple(name for name in SEALED_LISTS if name != "content")
+_HELD = ("item_reference", "compaction", "reasoning")  # items whose id may name state
 _DEEPEST = 6  # levels of blocks within blocks; the APIs have four
 
 
@@ -117,12 +118,14 @@ def _read_item(item: dict[str, Any], found: Messages) -> None:
         call = item.get("call_id") or item.get("approval_request_id") or name
         _tool_result(call, item.get("output"), found)
         return
-    if kind in ("reasoning", "item_reference") or kind.endswith(("_call", "_approval_request")):
+    if kind in _HELD or kind.endswith(("_call", "_approval_request")):
         _reply("", found)
     if kind == "item_reference":
         found.is_bound = found.has_hidden_history = True
-    if kind in ("item_reference", "compaction", "reasoning") and name and isinstance(name, str):
+    if kind in _HELD and name and isinstance(name, str):
         found.state_ids.append(name)
+        if kind == "reasoning" and not (item.get("encrypted_content") or item.get("content")):
+            found.is_bound = True  # the provider has stored the reasoning under this id
     _note_block(item, found)
 
 

@@ -32,6 +32,8 @@ class State(Step):
             return None
         if not conversation.is_bound and past.turn is None and past.is_small_talk:
             return None  # reasoning about a greeting is no loss
+        if conversation.is_side_call and not conversation.is_bound and _is_sent_elsewhere(at):
+            return None
         self.record(at, f"{holder} has state that no other instance can read")
         reason = Reason.SEALED_STATE if past.turn is None else Reason.STICKY
         if conversation.has_hidden_history:  # another instance could only say that it lacks that
@@ -40,6 +42,10 @@ class State(Step):
         everyone = (*held.instances, self.conf.fallback, *at.candidates)
         others = (name for name in everyone if name not in held.others)
         return Lead(reason, [holder, *others], spill=True, must_stay=conversation.is_bound)
+
+
+def _is_sent_elsewhere(at: Situation) -> bool:
+    return any(rule.when.side_call and rule.prefer in at.candidates for rule in at.verdict.rules)
 
 
 def foreign_after_a_move(conversation: Conversation, protocol: str) -> str:
