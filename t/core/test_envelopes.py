@@ -111,6 +111,20 @@ WRAPPED = {
     "rag-sources": [user(f'Use the sources.\n<source id="1">{NOISE}</source>\n\n{ASK}')],
     "rag-labels": [user(f"Be helpful.\n\nContext:\n{NOISE}\n\nUser question: {ASK}")],
     "rag-german": [user(f"Beantworte die Frage anhand des Kontexts.\n{NOISE}\nFrage: {ASK}")],
+    "rag-one-line": [user(f"Answer. <context>{NOISE}</context> <user_query>{ASK}</user_query>")],
+    "rag-other-words": [user(f"Answer from the notes below.\n\n{NOISE}\n\nUser message: {ASK}")],
+    "rag-other-tags": [user(f'Use the excerpts to reply.\n<excerpt n="1">a</excerpt>\n{ASK}')],
+    "rag-unnamed": [user(f"### Task:\nReply from what follows.\n\n{PASSAGES}\n\n{ASK}")],
+    "rag-cue": [user(f"Answer from the context.\n\n{NOISE}\n\n{ASK}\n\nAnswer:")],
+    "rag-last-line": [user(f"Use the context to answer.\n{NOISE}\n{ASK}")],
+    "rag-label-only": [user(f"Context:\n{NOISE}\n---\n{ASK}")],
+    "rag-lead-in": [user(f"Context:\n{NOISE}\n\nFrom the context, answer this question: {ASK}")],
+    "rag-question-first": [user(f"{ASK}\n\nUse the search results to answer:\n[1] {NOISE}")],
+    "rag-instructions-after": [user(f"{PASSAGES}\n<instructions>Cite.</instructions>\n{ASK}")],
+    "labelled-metadata": [user(f'Channel details:\n```json\n{{"room": 4}}\n```\n\n{ASK}')],
+    "workspace": [user(f"<workspace_info>\n{NOISE}\n</workspace_info>\n{ASK}")],
+    "env": [user(f"<env>\nWorking directory: /src\n</env>\n{ASK}")],
+    "instructions-file": [parts(f"Instructions from: /src/AGENTS.md\n{NOISE}", ASK)],
 }
 
 
@@ -138,6 +152,20 @@ def test_a_wrapped_question_reads_like_the_bare_one(client, ignore_tags):
         "Tool output: what does that term mean in machining?",
         f"<context>\n{NOISE}\n</context>",
         "# AGENTS.md instructions are ignored by my agent. Why?",
+        'Fix this:\n<env>\n  <var name="A">1</var>\n</env>',
+        "<rules>\nNo letter e. Fourteen lines.\n</rules>\nWrite a sonnet.",
+        "<permissions>\n<allow>x</allow>\n</permissions>",
+        "Is this right?\n<user_query>\n{{q}}\n</user_query>\nI want to port my template.",
+        "Write a parser in Go.\n\n## Context\nThe logs vary.\n\n## Question\nCan you do it?",
+        f"Context: I run a canteen. {NOISE}\nQuestion: which soup sells best in winter?",
+        f"My React context is undefined and the response is empty.\n\n{NOISE}\n\nAny ideas?",
+        "My documents give a slow response.\n\nQuery: db.users.find()\n\nHow do I add an index?",
+        f"Translate these documents and answer in a formal tone.\n\n{NOISE}\n\nThank you",
+        "Given this information, answer in a line.\n\nTwo trains leave at 3.\n\nWhen do they meet?",
+        "```main.py\ndef f(x): return x +\n```\nFix it.",
+        'Write a Rust parser for this metadata:\n```json\n{"a": 1}\n```\nThanks!',
+        'Write a Go struct for this:\n```json\n{"chat_id": 1}\n```\nPlease.',
+        "[Error 2026-01-01 10:00:00] NullPointerException at Main.java:3",
     ],
 )
 def test_a_persons_own_markup_is_ranked_whole(text):
@@ -156,6 +184,9 @@ OUTPUTS = {
     "aider": [assistant("…"), user(f"# Fix any errors below, if possible.\n\n{NOISE}")],
     "tagged": [assistant("…"), user(f"<tool_response>\n{NOISE}\n</tool_response>")],
     "react": [assistant("Action: read\nAction Input: a"), user(f"Observation: {NOISE}")],
+    "shell": [assistant("```bash\nls\n```"), user(f"Observation: {NOISE}")],
+    "return-code": [assistant("…"), user(f"<returncode>0</returncode>\n{NOISE}")],
+    "unlabelled": [assistant("<read_file><path>a</path></read_file>"), user(NOISE)],
     "image": [tool_result(), user([IMAGE])],
     "captioned-image": [tool_result(), user([{"type": "text", "text": "A screenshot:"}, IMAGE])],
 }
@@ -230,6 +261,15 @@ HISTORY = f"<chat_history>\n{CHAT_LOG}\n</chat_history>"
         [system("You will generate a short title from the user's first message."), user(ASK)],
         [user(ASK), assistant("…"), user("Create a title for our conversation, no punctuation.")],
         [user(ASK), assistant("…"), user("[SUGGESTION MODE: what might the user type next?]")],
+        [user(f"### Task:\nDecide which categories this belongs to.\n{HISTORY}")],
+        [user(f"{CHAT_LOG}\n\nWhat would be a good title for this conversation?")],
+        [user(f"Summarize this conversation in 5 words or fewer.\n\n{CHAT_LOG}")],
+        [user(f"Write a title for a chat that starts with this message: {ASK}")],
+        [user(f"Genera un título corto para esta conversación.\n\n{CHAT_LOG}")],
+        [user(ASK), assistant("…"), user("Generate a title for this conversation.")],
+        [user(ASK), assistant("…"), user("List three questions the user might ask, as JSON.")],
+        [system("You are an assistant that generates concise titles for chats."), user(ASK)],
+        [system("Summarize this coding conversation in under 50 characters."), user(ASK)],
     ],
 )
 def test_a_clients_own_request_is_a_side_call(messages):
@@ -249,6 +289,16 @@ def test_a_clients_own_request_is_a_side_call(messages):
         [user(f"{HISTORY}\nNow prove the same for 5.")],
         [system("Answer the question, then suggest a title for the conversation."), user(ASK)],
         [system("You are a tutor. Suggest follow-up questions for the conversation."), user(ASK)],
+        [user("Create a table for the chat history with title, tags and a JSON column.")],
+        [user("Write a view that shows the conversation title only when hovered.")],
+        [user("Make the title of the chat bold in CSS only.")],
+        [user("Write a title for the thread I am posting, ten words at most.")],
+        [user(f"Write a blog post with a title about this conversation:\n{CHAT_LOG}")],
+        [user(f"Write a follow-up email based on this conversation:\n{CHAT_LOG}")],
+        [user(f"Give me suggestions to improve this dialogue:\n{CHAT_LOG}")],
+        [system("You help in this session. Write HTML tags in lower case."), user(ASK)],
+        [system("You support this chat. Provide the job title of staff."), user(ASK)],
+        [system("Reply with emoji and keep the conversation light."), user(ASK)],
     ],
 )
 def test_a_persons_request_is_no_side_call(messages):
@@ -261,6 +311,7 @@ def test_a_persons_request_is_no_side_call(messages):
         *("<context>\n", "</context>\n", "<a_context>\n</a_context>", "<env ", "<aaaaaaaa", " "),
         *("```a.py\n", "```a.py\n```\n", "\n", "\nQuestion:", "[Mon ", "The user provided "),
         *("<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>", "a ⟦openclaw:ctx⟧\n", "write the chat "),
+        *("a\n", "---\n", "use ", "Context:\n", "<rules>\n</rules>", "Channel info:\n```json\n"),
     ],
 )
 @pytest.mark.parametrize("start", ["", "Answer from the context.\n", "[a] Result:"])

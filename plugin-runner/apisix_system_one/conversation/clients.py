@@ -12,7 +12,11 @@ from typing import NamedTuple
 class Client(NamedTuple):
     name: str
     blocks: tuple[str, ...] = ()
-    """Patterns for the names of tags whose content is the client's."""
+    """Patterns for the names of tags whose content is the client's.
+
+    People use one-word names such as `rules` too, so such a block counts only beside a block with
+    a longer name, or if it describes a workspace.
+    """
     words: tuple[str, ...] = ()
     """Names of tags that hold the user's words, in a text that has one of the client's `blocks`."""
     notes: tuple[str, ...] = ()
@@ -25,6 +29,8 @@ class Client(NamedTuple):
     """Patterns for what stands before the user's words."""
     fences: tuple[str, ...] = ()
     """Patterns for the opening of a fenced block that stands before the user's words."""
+    pastes: tuple[str, ...] = ()
+    """The same for a block that a person may have pasted. It stays if their words lean on it."""
     before: tuple[str, ...] = ()
     """Exact texts that end what stands before the user's words."""
     after: tuple[str, ...] = ()
@@ -42,18 +48,33 @@ _AGENTS_MD = r"# (?:AGENTS|CLAUDE)\.md instructions(?: for [^\n]{1,500})?\n\s*+"
 CLIENTS = (
     Client(
         "any client",
-        blocks=(r"env(?:ironment\w*)?", r"\w+[_-](?:context|reminder|metadata)", "chat_history"),
+        blocks=(
+            *(r"env(?:ironment\w*)?", r"\w+[_-](?:context|reminder|metadata)", "chat_history"),
+            r"(?:workspace|project|repo|system|session|editor)[_-]"
+            r"(?:info|instructions|rules|state|structure|details)",
+            r"(?:current|active|open|visible)_(?:files?|tabs)",
+        ),
+        notes=(
+            rf"(?:{_AGENTS_MD}|(?:Instructions from: |Contents of )\S{{0,500}}(?:AGENTS|CLAUDE)"
+            r"\.md(?: \([^\n]{1,200}\))?:?\n\s*+)(?!<INSTRUCTIONS>)",
+        ),
         results=(
             r"(?:Result|Output) (?:of|from) [a-z]+_\w+:",
             r"<(?:tool|function)[_-](?:call_)?(?:result|response|output)s?[\s>]",
             r"\[?(?i:(?:tool|function)[ _](?:call )?(?:result|response|output)s?)"
             r"(?: (?:for|from|of) [^\n:]{1,100}| ?\([^\n]{1,100}\))?[:\]]",
+            r"(?:Here is the (?:result|output) of the tool|Tool \w+ returned:|EXECUTION RESULT of)",
+            r"(?:<returncode>|exitcode: )-?\d",
         ),
         fences=(
-            r"[^\n]{0,60}(?i:metadata|untrusted)[^\n]{0,30}:\s{1,4}```\w*+\n",
+            r"[^\n(]{0,60}\([^\n)]{0,60}(?i:metadata|untrusted)[^\n]{0,60}:\s{1,4}```\w*+\n",
             r"```(?:metadata|meta|context)\n",
-            r"(?:[^\n]{1,60}:\n)?```(?:json|yaml)\n"
-            r"(?=[^`]{0,300}?\b(?:(?:message|chat|conversation)_id|sender\w*+)\"?:)",
+            r"(?i:(?:\w++ )?metadata|(?:conversation|chat|channel|message|sender|thread)"
+            r" (?:info|details|context))(?: \([^\n]{1,100}\))?:\s{1,4}```\w*+\n",
+        ),
+        pastes=(
+            r"(?:\w++(?: \w++){0,2}:\n)?```(?:json|yaml)\n"
+            r"(?=[^`]{0,300}?\b(?:(?:message|chat|conversation)_id|sender\w*+|channel)\"?:)",
         ),
     ),
     Client(
@@ -84,7 +105,7 @@ CLIENTS = (
             *("permissions", "turn_aborted", "user_shell_command", "user_action", "skill"),
             *("subagent_notification", "recommended_plugins", "collaboration_mode"),
         ),
-        notes=(rf"{_AGENTS_MD}(?!<INSTRUCTIONS>)", r"</?image[^\n>]{0,300}>\s*\Z"),
+        notes=(r"</?image[^\n>]{0,300}>\s*\Z",),
         headers=(rf"{_AGENTS_MD}<INSTRUCTIONS>(?s:.*?)</INSTRUCTIONS>",),
         results=("Another language model started to solve this problem",),
         before=("## My request for Codex:",),
@@ -100,7 +121,7 @@ CLIENTS = (
         words=("task", "user_message", "user_input", "feedback", "answer"),
         notes=(r"# (?:TODO LIST UPDATE|task_progress )", r"\[TASK RESUMPTION\][^<]*+\Z"),
         results=(
-            r"\[\w+(?: (?:for|in|to) [^\n]{0,2000})?\] Result:",
+            r"\[\w+(?: (?:for|in|to) [^\n]{0,2000})?\]\sResult:",
             r"\[\w+ for '[^\]]{0,2000}\] Result:",
             r"\[ERROR\] You did not use a tool",
             "Skipping tool ",
@@ -170,8 +191,8 @@ CLIENTS = (
         ),
         fences=(
             r"(?:This is the currently open file|Current terminal contents):\s{1,4}```[^\n]*+\n",
-            r"```(?:\w+ )?[\w./\\-]{1,200}\.\w{1,8}(?: \(\d+-\d+\))?\n",
         ),
+        pastes=(r"```(?:\w+ )?[\w./\\-]{1,200}\.\w{1,8}(?: \(\d+-\d+\))?\n",),
         agent=("<tool_use_instructions>",),
     ),
     Client(
@@ -179,7 +200,8 @@ CLIENTS = (
         blocks=("active_memory_plugin", "relevant-memories"),
         notes=("OpenClaw runtime context",),
         headers=(
-            r"\[[A-Z][a-z]\w+ (?:[^\n\]]{1,100} )?\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\n\]]{0,30}\]",
+            r"\[(?!Err|Warn|Info|Debug|Fatal)[A-Z][a-z]\w+ "
+            r"(?:[^\n\]]{1,100} )?\d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\n\]]{0,30}\]",
             r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>(?s:.*?)<<<END_OPENCLAW_INTERNAL_CONTEXT>>>",
             r"System(?: \(untrusted\))?: \[\d{4}-[^\n]*+\n",
             r"\[(?:message_id|media attached)[^\n]*+\n",
@@ -198,6 +220,8 @@ CLIENTS = (
         after=("\n#### Code Interpreter\n", "\n#### Tools Available\n"),
         side_calls=(
             r"### Task:\s+(?:You are an autocompletion system|Analyze the chat history to)",
+            r"### Task:\s+Generate a detailed prompt for an? image",
+            "(?:Here is the query:\n(?s:.{1,4000}?))?Create a concise, 3-5 word (?:title|phrase)",
             "Your task is to reflect the speaker's likely facial expression",
         ),
     ),

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
 _INDENT = 40  # characters before a tag that begins a line
+_LONGEST_MENTION = 100  # characters inside a block that a person mentions in a sentence
 
 
 class Block(NamedTuple):
@@ -42,13 +43,17 @@ def blocks_in(text: str, tags: re.Pattern[str]) -> list[Block]:
 
 
 def set_apart(text: str, tags: re.Pattern[str]) -> list[Block]:
-    """The blocks whose tag begins or ends a line. People mention a tag within a sentence."""
-    return [
-        block
-        for block in blocks_in(text, tags)
-        if text.startswith(("\n", "\r"), block.inside.start)
-        or not text[max(block.start - _INDENT, 0) : block.start].rpartition("\n")[2].strip()
-    ]
+    """The blocks that are not just mentioned within a sentence."""
+    return [block for block in blocks_in(text, tags) if _is_apart(text, block)]
+
+
+def _is_apart(text: str, block: Block) -> bool:
+    before = text[max(block.start - _INDENT, 0) : block.start].rpartition("\n")[2].strip()
+    return (
+        not before
+        or text.startswith(("\n", "\r"), block.inside.start)
+        or block.inside.stop - block.inside.start > _LONGEST_MENTION
+    )
 
 
 def without(text: str, blocks: Iterable[Block]) -> str:
