@@ -126,6 +126,54 @@ def test_different_keys_never_share_a_variable(imported):
     assert (a == again, len({a, b, default}), default) == (True, 3, "Bearer OPENAI_API_KEY")
 
 
+@pytest.mark.parametrize("prefix", ["azure/o_series/", "azure/gpt5_series/", "azure/responses/"])
+def test_a_prefix_that_only_litellm_reads_is_not_in_the_deployments_name(imported, prefix):
+    route, done = imported(one_model(model=f"{prefix}mine", api_base="https://h"))
+    [instance] = route.conf.instances
+    assert instance.options["model"] == "mine"
+    assert instance.override.endpoint.startswith("https://h/openai/deployments/mine/chat/")
+    assert prefix.removeprefix("azure/") in lost(done)
+
+
+def replicas(*params):
+    return {"model_list": [one_model(model="gpt-4o", **each)["model_list"][0] for each in params]}
+
+
+def test_a_deployment_of_weight_0_stays_a_standby(imported):
+    route, _ = imported(replicas({"weight": 0, "rpm": 100}, {"weight": 3}))
+    assert [each.weight for each in route.conf.instances] == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("other", "settings", "seconds"),
+    [({}, {}, 600), ({}, {"request_timeout": 90}, 90), ({"timeout": 20}, {"timeout": 90}, 20)],
+)
+def test_one_deployments_short_timeout_does_not_cut_off_another(imported, other, settings, seconds):
+    config = replicas({"timeout": 5}, other) | {"litellm_settings": settings}
+    assert imported(config)[0].conf.timeout == 1000 * seconds
+
+
+def test_an_utterance_does_not_read_the_environment(imported):
+    routes = [{"name": "m", "description": "CI, ${{HOME}}", "utterances": ["Why ${{ PATH }}?"]}]
+    router = {"model": "auto_router/a", "auto_router_config": json.dumps({"routes": routes})}
+    config = one_model(model="gpt-4o")
+    config["model_list"].append({"model_name": "auto", "litellm_params": router})
+    [instance] = imported(config)[0].conf.instances
+    assert (instance.description, instance.examples) == ("CI, $ {{HOME}}", ["Why $ {{ PATH }}?"])
+
+
+def test_a_config_whose_master_key_is_in_the_environment_gets_the_warning_too(imported):
+    assert "NO AUTHENTICATION" in imported(one_model(model="gpt-4o"))[1].stderr
+
+
+def test_a_health_checks_header_keeps_its_name_and_shares_the_instances_variable(imported):
+    instance = {"name": "a", "provider": "openai", "weight": 1}
+    instance["auth"] = {"header": {"Authorization": "Bearer A-MARK"}}
+    instance["checks"] = {"active": {"req_headers": ["Authorization: Bearer A-MARK"]}}
+    [instance] = imported({"ai-proxy-multi": {"instances": [instance]}})[0].conf.instances
+    assert instance.checks.active.req_headers == ["Authorization: Bearer A_API_KEY"]
+
+
 def test_fallbacks(imported):
     settings = "  fallbacks: [{chat: [coder]}]\nlitellm_settings"
     route, done = imported(LITELLM.replace("litellm_settings", settings))

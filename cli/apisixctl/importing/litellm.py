@@ -65,6 +65,7 @@ _ROUTES: Schema = {
 }
 
 MAX_EXAMPLES = 64
+MAX_TIMEOUT = 600  # seconds, the most that APISIX takes
 _NOT_CHAT = re.compile(r"embed|rerank|whisper|\btts\b|dall-e|gpt-image|moderation|\bbge-")
 _TIMEOUTS = ("timeout", "request_timeout")
 _ROUTER_FILE = "auto_router_config_path"
@@ -97,7 +98,7 @@ class _Import:
     def __init__(self, config: Value, source: Source, ledger: Ledger) -> None:
         self._config, self._source, self._ledger = config, source, ledger
         self._groups: dict[str, _Group] = {}
-        self._timeouts: list[float] = []
+        self._timeouts: list[float | None] = []
         self._options: Value = {"embeddings": {"provider": "local"}, "threshold": THRESHOLD}
         self._is_strict = True
 
@@ -123,7 +124,9 @@ class _Import:
         self._fallbacks()
         if isinstance(cooldown := self._setting("cooldown_time", int | float), int | float):
             self._options["cooldown"] = min(round(cooldown), 3600)
-        self._timeouts += filter(None, (self._setting(n, int | float) for n in _TIMEOUTS))
+        defaults = [self._setting(name, int | float) for name in _TIMEOUTS]
+        default = max(filter(None, defaults), default=MAX_TIMEOUT)
+        timeout = min(max(each or default for each in self._timeouts), MAX_TIMEOUT)
         self._report_the_rest()
 
         instances = self._instances()
@@ -133,7 +136,7 @@ class _Import:
             "balancer": {"algorithm": "system_one"},
             "system_one_opts": self._options | {"pinning": "strict" if self._is_strict else True},
             "fallback_strategy": ["http_429", "http_5xx"],
-            "timeout": round(1000 * min(max(self._timeouts, default=600), 600)),
+            "timeout": round(1000 * timeout),
             "instances": instances,
         }
         return {PLUGIN: block}
@@ -178,12 +181,12 @@ class _Import:
             return
         group = self._groups.setdefault(name, _Group())
         # LiteLLM shares traffic by rpm where there is no weight.
-        share = params.pop("weight", None) or params.get("rpm")
+        share = params.pop("weight", params.get("rpm"))
         group.instances.append(instance | {"weight": share})
         if group.description in (None, info.get("description")):
             group.description = info.pop("description", None)
-        if isinstance(params.get("timeout"), int | float):
-            self._timeouts.append(params.pop("timeout"))
+        has_timeout = isinstance(params.get("timeout"), int | float)
+        self._timeouts.append(params.pop("timeout") if has_timeout else None)
         self._lose_all(f"{where}.litellm_params", params)
         self._lose_all(f"{where}.model_info", info)
 
@@ -217,7 +220,7 @@ class _Import:
                 self._ledger.lose(f"{where}, route {model}", "no imported model has that name")
                 continue
             group = self._groups[model]
-            group.examples += filter(None, route.pop("utterances", None) or ())
+            group.examples += map(_as_text, filter(None, route.pop("utterances", None) or ()))
             if len(group.examples) > MAX_EXAMPLES:
                 self._ledger.lose(f"{where}, route {model}", f"utterances past {MAX_EXAMPLES}")
             if description := route.pop("description", None):
@@ -282,6 +285,8 @@ class _Import:
         return None
 
     def _report_the_rest(self) -> None:
+        if "master_key" not in _mapping(self._config.get("general_settings")):
+            self._ledger.note(_WHY["master_key"])  # LiteLLM also takes it from the environment
         for section in _SETTINGS:
             if isinstance(self._config.get(section, ""), dict | None):
                 self._lose_all(section, self._config.pop(section) or {})
@@ -299,7 +304,8 @@ class _Import:
         taken = {AUTO, *self._groups, *(a for each in self._groups.values() for a in each.aliases)}
         described: set[str] = set()
         for name, group in self._groups.items():
-            description = (group.description or "").strip() or draft(f"Requests for {name}.")
+            description = _as_text(group.description or "").strip()
+            description = description or draft(f"Requests for {name}.")
             description += f" ({name})" * (description in described)
             described.add(description)
             is_alone = len(group.instances) == 1 and name != AUTO
@@ -320,6 +326,11 @@ class _Import:
                 head |= {"weight": round(weights[index] * scale)} if is_weighted else {}
                 group.instances[index] = head | instance
         return [each for group in self._groups.values() for each in group.instances]
+
+
+def _as_text(text: str) -> str:
+    """In a route file `${{X}}` would be filled in from the environment, and sent to the ranker."""
+    return text.replace("${{", "$ {{")
 
 
 def _mapping(value: Any) -> Value:

@@ -60,6 +60,14 @@ _PROVIDERS = {
     "together_ai": _Provider("TOGETHERAI_API_KEY", "https://api.together.xyz/v1"),
     "xai": _Provider("XAI_API_KEY", "https://api.x.ai/v1"),
 }
+_RENAMES = "LiteLLM renames max_tokens for this model; do that with parameters.rename"
+_HINTS = {
+    "responses/": "chat completions are not converted, so its clients may need the Responses API",
+    "o_series/": _RENAMES,
+    "gpt5_series/": _RENAMES,
+    "model_router/": "it is no part of the deployment's name",
+}
+"""What may stand between an OpenAI or Azure provider and its model, and only LiteLLM reads."""
 _AZURE_VERSION = "2024-10-21"
 _CHAT = "/chat/completions"
 
@@ -82,6 +90,10 @@ def address(params: Value, where: str, ledger: Ledger, path: str = _CHAT) -> Val
             "compatible API, add it as an openai-compatible instance"
         )
     known = _PROVIDERS[name]
+    for hint, why in _HINTS.items() if name in ("openai", "azure", "azure_ai") else ():
+        if model.startswith(hint):
+            model = model.removeprefix(hint)
+            ledger.lose(f"{where}.model's prefix {hint}", why)
     if masked(base) != base:
         raise NoProvider("its api_base holds a password or a query; add this instance by hand")
     key = variable(params.pop("api_key", ""))

@@ -36,6 +36,7 @@ SCHEMA: Schema = {
 
 _COSINE = "it is a cosine, and system_one's thresholds are probabilities"
 _ADC_VARIABLE = re.compile(r"(?<!\\)\$\{([A-Z][A-Z0-9_]*)\}")  # nginx's own are in lower case
+_HEADER_LINE = re.compile(r"[\w-]+: *")
 _PLAIN = ("api-version", "anthropic-version", "max_ttl", "expire_early_secs")
 _AUTH = re.compile(
     r"auth|key|token|secret|passw|passphrase|cookie|credential|sig|://.*@", re.IGNORECASE
@@ -198,7 +199,9 @@ def _without_secrets(value: Any, path: FieldPath, owner: str, where: str, ledger
         return value
     field = str(Problem(path[2:] if path[1:2] == (PLUGIN,) else path, "")).removesuffix(": ")
     suffix = "URL" if "://" in str(value) else "API_KEY"
-    return ledger.secret(str(value), f"{owner}_{suffix}", where + field)
+    line = _HEADER_LINE.match(str(value)) if "req_headers" in path else None
+    head = line[0] if line else ""
+    return head + ledger.secret(str(value).removeprefix(head), f"{owner}_{suffix}", where + field)
 
 
 def _is_secret(value: Any, path: FieldPath) -> bool:
