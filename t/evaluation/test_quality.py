@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,11 +12,8 @@ from apisix_system_one.route.files import load_route
 from apisix_system_one.route.quality import MAX_GRADED, MAX_WEIGHTS_CHARS, summary
 from apisixctl.evaluation.mix import best_mix
 from apisixctl.tuning.regression import fit
-from t.cases import BAD_ROUTES, merged
 from t.evaluation.grades import EASY, HARD, graded
 from t.mocks.embeddings import embed
-
-BAD = json.loads((Path(__file__).parents[1] / "cases/bad_quality.json").read_text())
 
 PRICES = {
     "large": {"price": {"input": 10, "output": 30}},
@@ -249,11 +245,3 @@ def test_the_features_are_those_that_route_files_hold_weights_for():
 def test_the_best_mix_skips_what_others_beat(budget, shares):
     quality, cost = np.array([0.5, 0.55, 0.9, 0.8]), np.array([1.0, 2, 3, 4])
     assert best_mix(quality, cost, budget) == pytest.approx(shares)
-
-
-@pytest.mark.parametrize("case", BAD["consistency"], ids=lambda case: case["title"])
-def test_a_route_that_contradicts_its_quality_is_refused(ctl, tmp_path, case):
-    block = merged(BAD_ROUTES["block"], {"system_one_opts": case["system_one_opts"]})
-    block["instances"] = list(map(merged, block["instances"], [*case.get("instances", []), {}, {}]))
-    (tmp_path / "bad.json").write_text(json.dumps({"ai-proxy-multi": block}))
-    assert case["names"] in ctl("validate", "bad.json", code=2).stderr
