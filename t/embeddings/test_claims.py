@@ -90,6 +90,12 @@ async def test_an_instance_can_claim_other_languages(route):
     assert await best(one, "How long do I boil potatoes?") == "a"
 
 
+async def test_the_english_model_makes_out_descriptions_in_other_languages(route):
+    one = route(a="Fragen zu Tabletten und ihrer Dosierung", b="Kuchen und Brot", z="Sonstiges")
+    assert await best(one, "Can I take aspirin with ibuprofen?") == "a"
+    assert await best(one, "My sponge cake sinks in the oven") == "b"
+
+
 async def test_examples_outweigh_the_library(route):
     ours = "sum sales by month", "count users by country", "list late orders", "find the top ten"
     examples = tuple(f"{start} {end}" for start in ("SQL to", "Write a query to") for end in ours)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .encoder import unit
+from .language import is_foreign
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 # These were fitted together. docs/ranker-quality.md says on what.
 _CONTEXT = 0.62  # how far a phrase is read in the light of its whole description
 _AS_PROMPT = 0.12  # added to a kind's cosine if the phrase, read as a prompt, is surely of it
+_UNREAD_AS_PROMPT = 0.7  # the same in a language that only the n-grams know
+_UNREAD_DISCOUNT = 0.08  # from every cosine there, since the model finds all such texts alike
 _TOLERANCE = 0.06  # a label that is this much less alike than the best counts 1/e as much
 _LEAST_LIKENESS = 0.6  # the cosine at which a phrase counts half
 _LIKENESS_WIDTH = 0.03  # how far from there it takes to count 3/4
@@ -57,7 +60,11 @@ class Claims:
         readings: Mapping[str, Reading],
         space: Space,
     ) -> None:
-        found = [_claimed(wish, vectors, readings, space) for wish in prototypes.wishes]
+        # One description can be too short to show its language, so they are judged together.
+        is_unread = space.reads_foreign < 0.5 and is_foreign(
+            " ".join(wish.whole for wish in prototypes.wishes)
+        )
+        found = [_claimed(wish, vectors, readings, space, is_unread) for wish in prototypes.wishes]
         strengths = np.stack([each.strengths for each in found], axis=1)
         precedence = np.stack([each.precedence for each in found], axis=1)
         uncovered = np.array([each.uncovered for each in found], dtype=np.float32)
@@ -65,8 +72,8 @@ class Claims:
         if prototypes.fallback is not None:
             rest[:], uncovered[prototypes.fallback] = 0, 0
             rest[prototypes.fallback] = 1
-        for example in prototypes.examples:
-            kinds = space.kinds(readings[example.text], vectors[example.text])
+        shown = [space.kinds(readings[it.text], vectors[it.text]) for it in prototypes.examples]
+        for example, kinds in zip(prototypes.examples, shown, strict=True):
             strengths[:-1, example.option] += _EXAMPLE_WEIGHT * kinds
             precedence[:-1, example.option] += _EXAMPLE_WEIGHT * kinds
         # The strongest claim says how far a kind is claimed at all, and the most exact one by whom.
@@ -85,19 +92,29 @@ class Claims:
         mass = (given.sum(axis=0) + 1) ** -_MASS_POWER
         self._scale: Array = (mass / mass.mean()).astype(np.float32)
         self._doubt: Array = _DOUBT + _UNCOVERED_DOUBT * uncovered
+        self.mistakes = sum(
+            self.log_odds(kinds, readings[example.text].is_foreign).argmax() != example.option
+            for example, kinds in zip(prototypes.examples, shown, strict=True)
+        )
+        """How many of the route's examples the library would send elsewhere."""
 
-    def log_odds(self, kinds: Array, is_foreign: bool) -> Array:
+    def log_odds(self, kinds: Array, in_other_language: bool) -> Array:
         shares = np.einsum("k,ko->o", kinds, self._given) * self._scale
         shares /= shares.sum()
-        if is_foreign and self.foreign is not None:
+        if in_other_language and self.foreign is not None:
             shares = shares * (1 - self.foreign.sum()) + self.foreign
         odds: Array = np.log(shares + self._doubt)
         return odds
 
 
 def _claimed(
-    wish: Wish, vectors: Mapping[str, Array], readings: Mapping[str, Reading], space: Space
+    wish: Wish,
+    vectors: Mapping[str, Array],
+    readings: Mapping[str, Reading],
+    space: Space,
+    is_unread: bool,
 ) -> _Claimed:
+    """`is_unread` says that the route is in a language which the model reads badly."""
     library = space.library
     texts = [wish.whole, wish.name, *wish.phrases, *wish.excluded]
     end = 2 + len(wish.phrases)
@@ -105,7 +122,12 @@ def _claimed(
     rows[2:end] = unit(rows[2:end] + _CONTEXT * rows[0])
     likeness = space.likeness(rows)
     for row, text, vector in zip(likeness, texts, rows, strict=True):
-        row[: len(library.kinds)] += _AS_PROMPT * space.kinds(readings[text], vector)
+        if is_unread or (readings[text].is_foreign and space.reads_foreign < 0.5):
+            kinds = space.kinds(readings[text]._replace(is_foreign=True), vector)
+            row[: len(kinds)] += _UNREAD_AS_PROMPT * kinds
+            row -= _UNREAD_DISCOUNT
+        else:
+            row[: len(library.kinds)] += _AS_PROMPT * space.kinds(readings[text], vector)
         row[library.groups_named_in(text)] += _LITERAL
     best = likeness.max(axis=1, keepdims=True)
     matches = np.exp((likeness - best) / _TOLERANCE) * _step(best - _LEAST_LIKENESS)

@@ -39,10 +39,12 @@ _OWN_TRUST = 0.8  # how far an option goes by its own number of examples, not th
 
 # With the library, the regressions keep these shares of their say.
 _DESCRIPTION_SHARE = 0.7
-_EXAMPLE_SHARE = 0.6
+_EXAMPLE_SHARE = 0.45
 _LIBRARY_SCALE = 1.4
 _CROWDING = 0.55  # more options draw finer lines, and the library is less sure of those
-_LIBRARY_HALF_LIFE = 18.0  # the number of examples an option at which the library counts half
+_LIBRARY_HALF_LIFE = 100.0  # the number of examples an option at which the library counts half
+
+_MISTAKE_WEIGHT = 0.5  # it also does when it gets 1 / this many of them wrong
 
 _MOST_NGRAMS = 16_384  # a regression keeps those that most of its texts have
 _MOST_CELLS = 40_000_000  # and fewer, if it has thousands of texts
@@ -156,7 +158,8 @@ class Classifier:
         self._example_scale = float(
             _EXAMPLE_SCALE * np.sqrt(trust.mean()) / (1 + examples.mean()) ** _EXAMPLE_DECAY
         )
-        kept = float(_LIBRARY_HALF_LIFE / (_LIBRARY_HALF_LIFE + examples.mean()))
+        mistakes = self.claims.mistakes / len(examples) if self.claims else 0
+        kept = float(1 / (1 + examples.mean() / _LIBRARY_HALF_LIFE + mistakes * _MISTAKE_WEIGHT))
         self._library_scale = _LIBRARY_SCALE * kept * (4 / min(len(examples), 16)) ** _CROWDING
         if self.library is not None:
             self._description_scales *= _DESCRIPTION_SHARE
