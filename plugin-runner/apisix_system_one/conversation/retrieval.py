@@ -14,6 +14,7 @@ from .follow_up import is_follow_up
 from .tags import set_apart, tag_pattern, without
 
 _HEAD = 600  # characters in which a template says what it is
+_TAIL = 4000  # characters in which a question that stands last is looked for
 _LONG_PREAMBLE = 300  # characters before the passages that no person types each time
 _SHORTEST_PASSAGES = 100  # characters, for passages that are in no tag
 _INSTRUCTION = 50  # characters that a short instruction takes
@@ -131,7 +132,8 @@ def _marked(text: str) -> str:
     if tagged := set_apart(text, _TAGGED):
         return text[tagged[-1].inside].strip()
     text = f"\n{text}"
-    labels = chain(_QUESTION.finditer(text), _LEAD_IN.finditer(text, len(text) - 2 * _HEAD))
+    tail = len(text) - _TAIL
+    labels = chain(_QUESTION.finditer(text), _LEAD_IN.finditer(text, tail))
     start = max((label.end() for label in labels), default=0)
     if not start:
         return ""
@@ -151,7 +153,7 @@ def _unmarked(text: str, instruction: int) -> str:
 
 def _last(text: str) -> str:
     """The last paragraph, or else the last line, if it is unlike the passages before it."""
-    lines = text.partition("\n")[2].splitlines()
+    lines = text.partition("\n")[2][-_TAIL:].splitlines()
     while lines and (_RULER.fullmatch(lines[-1]) or _CUE.fullmatch(lines[-1])):
         lines.pop()
     if len(lines) < 2:
