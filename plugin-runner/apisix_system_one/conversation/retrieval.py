@@ -12,9 +12,10 @@ from itertools import chain
 
 from .follow_up import is_follow_up
 from .tags import set_apart, tag_pattern, without
+from .text import cut
 
 _HEAD = 600  # characters in which a template says what it is
-_TAIL = 4000  # characters in which a question that stands last is looked for
+_TAIL = 4000  # characters at an end of a text in which its question is looked for
 _LONG_PREAMBLE = 300  # characters before the passages that no person types each time
 _SHORTEST_PASSAGES = 100  # characters, for passages that are in no tag
 _INSTRUCTION = 50  # characters that a short instruction takes
@@ -131,9 +132,8 @@ def _marked(text: str) -> str:
     """The question, if a tag or a label such as "Question:" points it out."""
     if tagged := set_apart(text, _TAGGED):
         return text[tagged[-1].inside].strip()
-    text = f"\n{text}"
-    tail = len(text) - _TAIL
-    labels = chain(_QUESTION.finditer(text), _LEAD_IN.finditer(text, tail))
+    text = f"\n{cut(text, 2 * _TAIL)}"
+    labels = chain(_QUESTION.finditer(text), _LEAD_IN.finditer(text))
     start = max((label.end() for label in labels), default=0)
     if not start:
         return ""
