@@ -151,7 +151,8 @@ async def cold(tasks: Sequence[Task], build: Build) -> bool:
     prompts, pick = [text for text, _ in tasks[0].cases], random.Random(0).choice
     warm = Breaker(build(tasks[-1]), Mock())
     await warm.prepare()
-    before, routes = peak_mb(), list[Ranker]()
+    before = peak_mb()
+    routes: list[Ranker] = []
 
     def new_route() -> tuple[Ranker, str]:
         task, mark = pick(tasks), f" Team {len(routes)}."

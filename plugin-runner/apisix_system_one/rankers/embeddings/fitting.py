@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .static import Static
 
 _LONGEST_PAUSE_SECONDS = 60.0
-_FIRST_EXAMPLES = 48  # of a whole route, so that its first fit takes only milliseconds
+_FIRST_EXAMPLES = 24  # of a whole route, so that its first fit takes only milliseconds
 
 
 class Quick:
@@ -104,7 +104,7 @@ class Fitting:
         options = [replace(each, examples=each.examples[:most]) for each in self._options]
         fallback = self._fallback
         return await FIRST_FITS.run(
-            id(self), lambda: Quick(Prototypes(options, fallback), static, None)
+            id(self), lambda: Quick(Prototypes(options, fallback, brief=True), static, None)
         )
 
     async def _try(self) -> RankerError | None:

@@ -53,12 +53,20 @@ class Wish(NamedTuple):
 
 
 class Prototypes:
-    def __init__(self, options: Sequence[Option], fallback: str | None = None) -> None:
-        """`fallback` names the option that gets the kinds which nobody claims."""
+    def __init__(
+        self, options: Sequence[Option], fallback: str | None = None, *, brief: bool = False
+    ) -> None:
+        """`fallback` names the option that gets the kinds which nobody claims.
+
+        `brief` makes fewer texts, for a fit that has to be quick.
+        """
         names = [each.name for each in options]
         self.fallback = names.index(fallback) if fallback in names else None
         self.wishes = [_wish(each) for each in options]
-        self.described = [row for at, it in enumerate(self.wishes) for row in _described(at, it)]
+        frames = ("{}",) if brief else _FRAMES
+        self.described = [
+            row for at, it in enumerate(self.wishes) for row in _described(at, it, frames)
+        ]
         self.examples = [
             Prototype(at, cut(text.strip(), MAX_EXAMPLE_CHARS), 1)
             for at, each in enumerate(options)
@@ -91,10 +99,10 @@ def _phrases(text: str) -> list[str]:
     return list(dict.fromkeys(parts))[:_MOST_PHRASES]
 
 
-def _described(at: int, wish: Wish) -> Iterator[Prototype]:
+def _described(at: int, wish: Wish, frames: Sequence[str]) -> Iterator[Prototype]:
     yield Prototype(at, wish.whole, 1)
     yield Prototype(at, wish.name, _NAME_WEIGHT)
     phrases = wish.phrases[:_MOST_FRAMED]
     for phrase in phrases:
-        for frame in _FRAMES:
-            yield Prototype(at, frame.format(phrase), _PHRASES_WEIGHT / len(phrases) / len(_FRAMES))
+        for frame in frames:
+            yield Prototype(at, frame.format(phrase), _PHRASES_WEIGHT / len(phrases) / len(frames))
