@@ -26,7 +26,13 @@ INGRESS_MATCH = {
     "filter_func": "filter_func",
 }
 _SHARED = {"id", "name", "desc", "labels", "plugins", "priority", "timeout", "enable_websocket"}
+_HEADER_LINE = re.compile(r"[\w-]+: ")
 _VARIABLE = re.compile(r"\$\{\{\s*(\w+)\s*(?::=.*?)?\}\}")
+
+
+def without_defaults(value: Value) -> Any:
+    """Neither tool has defaults for variables, and a key's default may itself be a key."""
+    return _with_texts(value, lambda text: _VARIABLE.sub(r"${{\1}}", text))
 
 
 def for_adc(objects: list[RouteObject]) -> tuple[Value, list[str]]:
@@ -58,6 +64,11 @@ def for_ingress(objects: list[RouteObject]) -> tuple[list[Value], list[str]]:
     def as_reference(text: str) -> str:
         if not (names := _VARIABLE.findall(text)):
             return text
+        if _HEADER_LINE.match(text):
+            raise Failure(
+                f"the variable {names[0]} is in a header line, as in checks.active.req_headers,"
+                " where APISIX does not resolve $ENV://. Remove that line, or add --show-secrets"
+            )
         # APISIX resolves only a whole value, so "Bearer KEY" needs a variable of its own.
         value = _VARIABLE.sub(r"$(\1)", text)
         name = names[0] if value == f"$({names[0]})" else f"{names[0]}_VALUE"

@@ -18,6 +18,7 @@ MASK = "******"
 
 _HOLDERS = {"auth", "auth_config", "credentials", "headers", "req_headers"}
 _NAMED_BY_USERS = {"labels", "descriptions", "examples", "groups", "tiers"}
+_VERSIONS = {"api-version", "anthropic-version", "anthropic-beta"}  # they stand among the keys
 _HASHED_BY = (["upstream", "key"], ["balancer", "key"])
 _NAME = re.compile(
     r"(key|secret|token|password|passwd|passphrase|authorization|cookie|credential)s?$"
@@ -25,7 +26,7 @@ _NAME = re.compile(
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(
-    r"\$(env|secret)://\S+|((Bearer|Basic|Token) )?\$\{\{\w+\}\}", re.IGNORECASE
+    r"\$(env|secret)://\S+|([\w-]+: +)?((Bearer|Basic|Token) )?\$\{\{\w+\}\}", re.IGNORECASE
 )
 _IN_URL = re.compile(r"(?<=://)[^/?#]+(?=@)|(?<=[?&])(?!api-version=)([^=&#]+=)[^&#]+")
 
@@ -75,6 +76,8 @@ def is_secret(path: FieldPath) -> bool:
         for holder, key in pairwise(("", *path))
         if isinstance(key, str) and holder not in _NAMED_BY_USERS
     ]
+    if names and names[-1].lower() in _VERSIONS:
+        return False
     if _HOLDERS.intersection(names) or any(name.endswith("_headers") for name in names[:-1]):
         return True
     if not names or names[-2:] in _HASHED_BY or names[-1].endswith("_tokens"):

@@ -11,7 +11,7 @@ from apisix_system_one.runtime.settings import HostPort
 
 from .console import Failure, output_option, print_json, say
 from .inputs import Inputs, input_options
-from .masking import MASK, masked, show_secrets_option
+from .masking import MASK, masked, masked_fields, show_secrets_option
 
 if TYPE_CHECKING:
     from apisix_system_one.route.files import RouteObject
@@ -144,12 +144,16 @@ def render(
 
 def _export(inputs: Inputs, target: str, output: str, show_secrets: bool) -> None:
     """Such a file is meant to be committed, so a key stays a variable."""
+    from apisix_system_one.route.base import Problem
+
     from . import exports
     from .documents import as_manifests, as_yaml
 
     objects = inputs.load(keep_secrets=not show_secrets)
     if not show_secrets:
-        objects = [replace(each, value=masked(each.value)) for each in objects]
+        objects = [
+            replace(each, value=masked(exports.without_defaults(each.value))) for each in objects
+        ]
     document: Any
     if target == "adc":
         document, notes = exports.for_adc(objects)
@@ -164,7 +168,10 @@ def _export(inputs: Inputs, target: str, output: str, show_secrets: bool) -> Non
     for note in notes:
         say(f"note: {note}")
     if not show_secrets and MASK in text:
-        say("warning: literal values are masked; write ${{VAR}} for them, or add --show-secrets")
+        for each in objects:
+            for path in masked_fields(each.value):
+                say(f"warning: {each}: {Problem(path, 'is masked')}")
+        say("warning: a masked file does not work; write ${{VAR}} there, or add --show-secrets")
 
 
 @click.command("schema")

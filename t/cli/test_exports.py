@@ -57,6 +57,34 @@ def test_the_ingress_controller_gets_an_apisixroute():
     assert "KEY_VALUE, with the value 'Bearer $(KEY)'" in done.stderr
 
 
+def one_instance(**fields):
+    instance = {"name": "a", "description": "All.", "provider": "anthropic"} | fields
+    plugin = {"balancer": {"algorithm": "system_one"}, "instances": [instance]}
+    return {"ai-proxy-multi": plugin | {"system_one_opts": {"embeddings": {"provider": "local"}}}}
+
+
+@pytest.mark.parametrize(("tool", "key"), [("adc", "${KEY}"), ("ingress", "$ENV://KEY")])
+def test_an_api_version_and_a_variable_with_a_default_are_not_masked(tool, key):
+    header = {"x-api-key": "${{KEY:=MARK}}", "anthropic-version": "2023-06-01"}
+    done = render(tool, one_instance(auth={"header": header}))
+    assert f"x-api-key: {key}\n" in done.stdout
+    assert "anthropic-version: '2023-06-01'" in done.stdout
+    assert "MARK" not in done.output
+    assert "masked" not in done.stderr
+
+
+def test_a_variable_in_a_health_checks_header_works_only_with_adc():
+    files = one_instance(checks={"active": {"req_headers": ["Authorization: Bearer ${{KEY}}"]}})
+    assert "Authorization: Bearer ${KEY}" in render("adc", files).stdout
+    done = render("ingress", files)
+    assert (done.exit_code, "req_headers" in done.stderr) == (2, True)
+
+
+def test_the_warning_names_each_masked_field():
+    done = render("adc", one_instance(auth={"header": {"X-Team": "blue"}}))
+    assert "instances[0].auth.header.X-Team: is masked" in done.stderr
+
+
 @pytest.mark.parametrize("tool", ["adc", "ingress"])
 def test_a_literal_key_is_masked(tool):
     done = render(tool, {"ai-proxy-multi": block()})

@@ -37,7 +37,7 @@ SCHEMA: Schema = {
 _COSINE = "it is a cosine, and system_one's thresholds are probabilities"
 _ADC_VARIABLE = re.compile(r"(?<!\\)\$\{([A-Z][A-Z0-9_]*)\}")  # nginx's own are in lower case
 _HEADER_LINE = re.compile(r"[\w-]+: *")
-_PLAIN = ("api-version", "anthropic-version", "max_ttl", "expire_early_secs")
+_PLAIN = ("max_ttl", "expire_early_secs")
 _AUTH = re.compile(
     r"auth|key|token|secret|passw|passphrase|cookie|credential|sig|://.*@", re.IGNORECASE
 )
