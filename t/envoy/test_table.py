@@ -1,5 +1,6 @@
 """docs/gateways.md says of each gateway what the suite finds."""
 
+import re
 from pathlib import Path
 
 from t.gateways.base import Feature
@@ -13,7 +14,8 @@ def rows():
     lines = (ROOT / "docs" / "gateways.md").read_text(encoding="utf-8").splitlines()
     head, _, *body = ([c.strip() for c in line.split("|")] for line in lines if line[:1] == "|")
     table = [dict(zip(head, cells, strict=True)) for cells in body]
-    return [(row["In the suite"].strip("`"), row) for row in table if row["In the suite"]]
+    named = zip((re.search(r"<!-- (\w+) -->", cells[1]) for cells in body), table, strict=True)
+    return [(comment[1], row) for comment, row in named if comment]
 
 
 def test_each_feature_has_one_row():
