@@ -171,6 +171,11 @@ def test_a_semantic_route_is_ranked_by_its_best_cosine(ctl, ctl_json, jsonl, pro
     ]
     assert (found["models"][0]["ranker"], found["calibration_error"]) == ("semantic", None)
 
+    provider.requests.clear()
+    pasted = "Summarise this:\n" + "apple pear " * 30 + "plum"
+    ctl("eval", file, jsonl([(pasted, "a")]))
+    assert [text for text in provider.texts if "Summarise" in text] == [pasted]
+
     del block["instances"][1]["examples"]
     file.write_text(json.dumps({"ai-proxy-multi": block}))
     assert "instances[1].examples" in ctl("eval", file, jsonl(cases), code=2).stderr

@@ -112,6 +112,12 @@ def test_a_long_history_does_not_buy_a_worse_answer(ctl_json, tuned):
     assert ctl_json("explain", tuned, json.dumps({"messages": messages}))["plan"][0] == "large"
 
 
+def test_the_prompt_is_embedded_whole(ctl, tuned, provider):
+    pasted = f"Check this:\n{HARD * 9}"
+    ctl("explain", tuned, pasted)
+    assert provider.requests[-1].json["input"] == [pasted]
+
+
 def test_a_tier_has_its_own_trade_off_and_its_own_instances(ctl_json, tuned):
     tiers = {
         "paid": {"instances": ["large", "small"]},

@@ -25,8 +25,9 @@ _TEXTS_A_STEP = 256
 
 
 class Vectors:
-    def __init__(self, conf: RouterConf, client: Client) -> None:
-        self.encoder = encoder_for(conf.system_one_opts, client)
+    def __init__(self, conf: RouterConf, client: Client, *, whole: bool = True) -> None:
+        """Without `whole`, a text is embedded as the embeddings ranker does it, by its views."""
+        self.encoder = encoder_for(conf.system_one_opts, client, whole=whole)
         self.patience = Patience()
         self._known: dict[str, Array] = {}
 

@@ -67,7 +67,7 @@ class Search:
 
     @cached_property
     def _vectors(self) -> Vectors:
-        return Vectors(self._conf, self._examiner.client)
+        return Vectors(self._conf, self._examiner.client, whole=False)
 
     async def run(self, cases: Sequence[Case]) -> Changes:
         self.notes = []

@@ -130,11 +130,12 @@ def probe_of(vector: Array) -> Array:
     return unit(np.bincount(places, vector, PROBE_NUMBERS).astype(np.float32))
 
 
-def encoder_for(options: Options, client: Client) -> Encoder:
+def encoder_for(options: Options, client: Client, *, whole: bool = True) -> Encoder:
+    """Of whole texts by default, so that stored weights outlive a change to `views`."""
     conf = options.embeddings
     assert conf is not None
     verify = options.ssl_verify if conf.ssl_verify is None else conf.ssl_verify
-    return open_encoder(conf, client, verify, keeps_prompts=bool(options.cache_ttl))
+    return open_encoder(conf, client, verify, keeps_prompts=bool(options.cache_ttl), whole=whole)
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> QualityRanker:

@@ -38,7 +38,13 @@ _CACHE_BYTES = 16 * 1024 * 1024
 
 class ApiEncoder:
     def __init__(
-        self, conf: Embeddings, client: Client, ssl_verify: bool, keeps_prompts: bool = True
+        self,
+        conf: Embeddings,
+        client: Client,
+        ssl_verify: bool,
+        keeps_prompts: bool = True,
+        *,
+        whole: bool = False,
     ) -> None:
         url = conf.endpoint or OPENAI_URL
         self.model = conf.model or conf.provider
@@ -57,12 +63,13 @@ class ApiEncoder:
         self._so_far: dict[str, Array] = {}
         """Prototypes of an attempt that failed, so that the next goes on from there."""
         self._keeps_prompts = keeps_prompts
+        self._views = (lambda text: [text]) if whole else views
         self._prompts: LRUCache[bytes, Array] = LRUCache(
             _CACHE_BYTES, getsizeof=lambda vector: vector.nbytes + 256
         )
 
     async def encode_prototypes(self, texts: Sequence[str]) -> Array:
-        seen_as = [views(text) for text in texts]
+        seen_as = [self._views(text) for text in texts]
         wanted = dict.fromkeys(view for each in seen_as for view in each)
         found = {text: self._so_far[text] for text in wanted if text in self._so_far}
         while missing := [text for text in wanted if text not in found]:
@@ -84,7 +91,7 @@ class ApiEncoder:
         key = blake2b(text.encode(), digest_size=16).digest()
         if (known := self._prompts.get(key)) is not None:
             return known, 0
-        vectors, tokens = await self._call(views(text)[: self._batch_texts], self._seconds)
+        vectors, tokens = await self._call(self._views(text)[: self._batch_texts], self._seconds)
         vector = unit(vectors.sum(axis=0))
         if self._keeps_prompts:
             self._prompts[key] = vector

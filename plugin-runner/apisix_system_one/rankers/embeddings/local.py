@@ -84,6 +84,9 @@ class OnnxModel:
         """One text at a time: a quantised model's vectors depend on the rest of their batch."""
         return unit(self._run(np.array([self.tokenize(text)], dtype=np.int64))[0])
 
+    def encode_each(self, texts: Sequence[str]) -> list[Array]:
+        return list(map(self.encode, texts))
+
     def encode_views(self, text: str) -> Array:
         return unit(np.sum([self.encode(view) for view in views(text)], axis=0))
 
@@ -147,8 +150,9 @@ def load_model(name: str) -> OnnxModel:
 
 
 class LocalEncoder:
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, *, whole: bool = False) -> None:
         self.model = model
+        self._whole = whole
         self._onnx: OnnxModel | None = None
         self._lane = object()
 
@@ -163,7 +167,8 @@ class LocalEncoder:
         vectors: list[Array] = []
         for start in range(0, len(texts), _TEXTS_A_TURN):
             turn = texts[start : start + _TEXTS_A_TURN]
-            vectors += await FITS.run(self._lane, partial(onnx.encode_all, turn))
+            encode = onnx.encode_each if self._whole else onnx.encode_all
+            vectors += await FITS.run(self._lane, partial(encode, turn))
         return np.stack(vectors)
 
     async def encode_prompt(self, text: str) -> tuple[Array, int]:
@@ -184,4 +189,5 @@ class LocalEncoder:
 
     async def _encode(self, text: str, patience: float) -> Array:
         onnx = await self.load()
-        return await PROMPTS.run(self._lane, partial(onnx.encode_views, text), patience)
+        encode = onnx.encode if self._whole else onnx.encode_views
+        return await PROMPTS.run(self._lane, partial(encode, text), patience)

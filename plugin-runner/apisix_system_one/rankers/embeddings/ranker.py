@@ -57,11 +57,17 @@ def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRank
 
 
 def open_encoder(
-    conf: Embeddings, client: Client, ssl_verify: bool, keeps_prompts: bool = True
+    conf: Embeddings,
+    client: Client,
+    ssl_verify: bool,
+    keeps_prompts: bool = True,
+    *,
+    whole: bool = False,
 ) -> Encoder:
+    """With `whole`, a text's vector is the model's own for it, not the mean of its views."""
     if conf.provider == "local":
-        return LocalEncoder(model_name(conf.model))
-    return ApiEncoder(conf, client, ssl_verify, keeps_prompts)
+        return LocalEncoder(model_name(conf.model), whole=whole)
+    return ApiEncoder(conf, client, ssl_verify, keeps_prompts, whole=whole)
 
 
 class EmbeddingRanker:
