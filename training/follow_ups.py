@@ -8,7 +8,7 @@ model paraphrase-multilingual-MiniLM-L12-v2 (Apache-2.0). The model is needed on
 A few thousand turns hold too few words to learn a weight for each. So every piece of the model's
 vocabulary is embedded, and a piece gets its weight from the pieces in turns/ that mean much the
 same, in whatever language. The first run takes about ten minutes, and saves the vectors in
-MODEL_FOLDER; later runs take a minute. Check the result with bench/follow_ups.py.
+MODEL_FOLDER; later runs take a minute or two. Check the result with bench/follow_ups.py.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ from __future__ import annotations
 import argparse
 import json
 import re
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ USEFUL = re.compile(
 START, END = 0, 2  # the model's ids of the tokens around a text
 COMMON = 30_000  # pieces whose mean is the centre of all vectors
 SHARPNESS = 2.5  # how quickly a piece's influence on another falls with their distance
-TRAIT_SHARE, SHAPE_SHARE, PENALTY = 0.2, 0.1, 0.4
+TRAIT_SHARE, SHAPE_SHARE, OPENING_SHARE, PAIR_SHARE, PENALTY = 0.2, 0.1, 0.12, 0.5, 0.4
+THRESHOLD = 0.07  # cross-validation on turns/ misses both kinds about equally often here
 ROUNDS = 15
 BATCH = 256
 
@@ -92,9 +94,9 @@ class Pieces:
 
 def fit(kernel: Array, is_yes: Array) -> Array:
     """Kernel ridge regression in which both answers weigh the same and a clear turn is no error."""
-    labels = np.where(is_yes, 1.0, -1.0)
+    labels = np.where(is_yes, 1, -1).astype(np.float32)
     counts = np.where(is_yes, is_yes.sum(), (~is_yes).sum())
-    inverse = np.linalg.inv(kernel + np.diag(PENALTY * counts / counts.max()))
+    inverse = np.linalg.inv(kernel + np.diag(PENALTY * counts / counts.max()).astype(np.float32))
     targets = labels
     for _ in range(ROUNDS):
         scores = kernel @ (inverse @ targets)
@@ -102,26 +104,53 @@ def fit(kernel: Array, is_yes: Array) -> Array:
     return np.asarray(inverse @ targets)
 
 
-def train(pieces: Pieces, turns: list[tuple[str, str]]) -> Array:
-    """A row of two weights for each piece, and then for each of the shapes."""
+def pair_counts(split: list[list[str]]) -> dict[int, tuple[list[int], Array]]:
+    """For each slot, the turns that have its pair, and how much of each turn the pair is."""
+    shares: dict[int, dict[int, float]] = defaultdict(dict)
+    for place, pieces in enumerate(split):
+        slots = lexicon.pair_slots(map(lexicon.key_of, pieces)) if pieces else []
+        for slot, count in Counter(slots).items():
+            shares[slot][place] = count / np.sqrt(len(pieces))
+    return {slot: (list(each), np.array([*each.values()])) for slot, each in shares.items()}
+
+
+def train(pieces: Pieces, turns: list[tuple[str, str]]) -> tuple[Array, Array]:
+    """Follow-up, greeting and opening weights for each piece and then each shape; pair weights."""
     split = [
-        [pieces.rows[p] for w in lexicon.words_in(text) for p in lexicon.pieces_of(w, pieces.rows)]
+        [piece for word in lexicon.words_in(text) for piece in lexicon.pieces_of(word, pieces.rows)]
         for text, _ in turns
     ]
-    seen = np.unique([row for rows in split for row in rows])
-    counts = np.zeros((len(turns), len(seen)), np.float32)
+    seen = np.unique([pieces.rows[piece] for each in split for piece in each])
+    counts, openings = np.zeros((2, len(turns), len(seen)), np.float32)
     shapes = np.zeros((len(turns), len(lexicon.SHAPES)), np.float32)
-    for place, ((text, _), rows) in enumerate(zip(turns, split, strict=True)):
-        np.add.at(counts[place], np.searchsorted(seen, rows), 1 / np.sqrt(len(rows) or 1))
-        shapes[place] = np.isin(lexicon.SHAPES, lexicon.shape_of(text, len(rows)))
-    kernel = counts @ pieces.likeness(seen, seen) @ counts.T + SHAPE_SHARE * shapes @ shapes.T
+    for place, ((text, _), each) in enumerate(zip(turns, split, strict=True)):
+        columns = np.searchsorted(seen, [pieces.rows[piece] for piece in each])
+        np.add.at(counts[place], columns, 1 / np.sqrt(len(each) or 1))
+        openings[place, columns[:1]] = 1
+        shapes[place] = np.isin(lexicon.SHAPES, lexicon.shape_of(text, len(each)))
     kinds = np.array([kind for _, kind in turns])
-    answers = (kinds != "new_questions", kinds == "greetings")
-    duals = np.column_stack([fit(kernel, is_yes) for is_yes in answers]).astype(np.float32)
-    by_piece = counts.T @ duals
+    likeness = pieces.likeness(seen, seen)
+    kernel = counts @ likeness @ counts.T + SHAPE_SHARE * shapes @ shapes.T
+    greeting = fit(kernel, kinds == "greetings")
+
+    # Only the follow-up score heeds the order of the pieces.
+    first, has_first = openings.argmax(axis=1), openings.max(axis=1)
+    kernel += OPENING_SHARE * likeness[np.ix_(first, first)] * np.outer(has_first, has_first)
+    pairs = pair_counts(split)
+    for places, shares in pairs.values():
+        kernel[np.ix_(places, places)] += PAIR_SHARE * np.outer(shares, shares)
+    follow_up = fit(kernel, kinds != "new_questions")
+
+    duals = np.column_stack([follow_up, greeting])
+    by_piece = np.column_stack([counts.T @ duals, OPENING_SHARE * openings.T @ follow_up])
     batches = np.array_split(np.arange(len(pieces.rows)), 100)
     weights = [pieces.likeness(batch, seen) @ by_piece for batch in batches]
-    return np.concatenate([*weights, SHAPE_SHARE * shapes.T @ duals])
+    by_shape = np.pad(SHAPE_SHARE * shapes.T @ duals, ((0, 0), (0, 1)))
+    by_shape[lexicon.SHAPES.index("#any"), 0] -= THRESHOLD
+    by_pair = np.zeros(lexicon.PAIR_SLOTS)
+    for slot, (places, shares) in pairs.items():
+        by_pair[slot] = PAIR_SHARE * shares @ follow_up[places]
+    return np.concatenate([*weights, by_shape]), by_pair
 
 
 def main() -> None:
@@ -134,13 +163,18 @@ def main() -> None:
         for kind, texts in yaml.safe_load(path.read_bytes()).items()
         for text in texts
     ]
-    weights = train(pieces, turns)
+    weights, pairs = train(pieces, turns)
     # Of two pieces with one checksum, the commoner stays.
     checksums = np.array([*map(lexicon.key_of, (*pieces.rows, *lexicon.SHAPES))], np.uint32)
     keys, rows = np.unique(checksums, return_index=True)
-    unit = np.abs(weights).max() / 127
-    small = np.ascontiguousarray(np.round(weights[rows] / unit).astype(np.int8).T)
-    np.savez_compressed(lexicon.TABLE, keys=keys, weights=small, unit=unit)
+    unit = max(np.abs(weights).max(), np.abs(pairs).max()) / 127
+    np.savez_compressed(
+        lexicon.TABLE,
+        key_gaps=np.diff(keys, prepend=np.uint32(0)),  # small numbers compress better
+        weights=np.ascontiguousarray(np.round(weights[rows] / unit).astype(np.int8).T),
+        pairs=np.round(pairs / unit).astype(np.int8),
+        unit=unit,
+    )
     print(f"Wrote {len(keys)} pieces, learned from {len(turns)} turns, to {lexicon.TABLE}.")
 
 

@@ -1,8 +1,10 @@
 """Scores a short turn by a table of word pieces, in any of some fifty languages.
 
 Each piece has one weight for "this leans on what came before" and one for "this is a greeting".
-"Again" and "那" count towards a follow-up, and "volcano" and "火山" against it. The table is made
-by training/follow_ups.py. It is read here with no model, in a few microseconds a word.
+"Again" and "那" count towards a follow-up, and "volcano" and "火山" against it. Order counts too: a
+turn's first piece has a further weight ("And ..."), and so has each pair of neighbours ("what
+about"). The table is made by training/follow_ups.py. It is read here with no model, in a few
+microseconds a word.
 """
 
 from __future__ import annotations
@@ -11,6 +13,7 @@ import re
 import unicodedata
 from bisect import bisect_left
 from functools import cache, lru_cache
+from itertools import pairwise
 from math import sqrt
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,10 +22,11 @@ from zlib import crc32
 import numpy as np
 
 if TYPE_CHECKING:
-    from collections.abc import Container
+    from collections.abc import Container, Iterable
 
 TABLE = Path(__file__).with_name("lexicon.npz")
 WORD_START = "▁"
+PAIR_SLOTS = 524_287  # a prime, so far above the number of learned pairs that few share a slot
 
 _MARKS = "\u0300-\u036f\u064b-\u065f\u0900-\u0963\u0e31-\u0e4e"  # `\w` lacks combining marks
 _WORD = re.compile(rf"(?:[^\W\d_]|[{_MARKS}])+|\d+|[?:=+*^!,]")
@@ -46,13 +50,19 @@ class Scores(NamedTuple):
 def scores_of(text: str) -> Scores:
     table = _table()
     pieces = [piece for word in words_in(text) for piece in _known_pieces(word)]
-    scale = 1 / sqrt(len(pieces) or 1)
     follow_up = greeting = 0.0
-    shapes = [table.shapes[shape] for shape in shape_of(text, len(pieces))]
-    for share, rows in ((scale, pieces), (1.0, shapes)):
-        for row in rows:
-            follow_up += share * table.follow_up[row]
-            greeting += share * table.greeting[row]
+    if pieces:
+        for row in pieces:
+            follow_up += table.follow_up[row]
+            greeting += table.greeting[row]
+        for slot in pair_slots(map(table.keys.__getitem__, pieces)):
+            follow_up += table.pairs[slot]
+        scale = sqrt(len(pieces))
+        follow_up, greeting = follow_up / scale + table.opening[pieces[0]], greeting / scale
+    for shape in shape_of(text, len(pieces)):
+        row = table.shapes[shape]
+        follow_up += table.follow_up[row]
+        greeting += table.greeting[row]
     return Scores(follow_up * table.unit, greeting * table.unit)
 
 
@@ -79,6 +89,11 @@ def shape_of(text: str, pieces: int) -> list[str]:
     return shapes + [f"#{script}>{size}" for size in _SIZES if pieces > size]
 
 
+def pair_slots(keys: Iterable[int]) -> list[int]:
+    """Where each pair of neighbouring pieces has its weight. A turn's two ends count as pieces."""
+    return [(left * 31 + right) % PAIR_SLOTS for left, right in pairwise((0, *keys, 0))]
+
+
 def key_of(piece: str) -> int:
     return crc32(piece.encode())
 
@@ -88,17 +103,17 @@ class _Table:
 
     def __init__(self) -> None:
         with np.load(TABLE) as arrays:
-            self._keys = memoryview(arrays["keys"].astype(np.uintc))
-            weights = arrays["weights"]
-            self.follow_up, self.greeting = memoryview(weights[0]), memoryview(weights[1])
+            self.keys = memoryview(arrays["key_gaps"].cumsum(dtype=np.uintc))
+            self.follow_up, self.greeting, self.opening = map(memoryview, arrays["weights"])
+            self.pairs = memoryview(arrays["pairs"])
             self.unit = float(arrays["unit"])
         self.shapes = {shape: self.row(shape) for shape in SHAPES}
 
     def row(self, piece: str) -> int:
-        return bisect_left(self._keys, key_of(piece), hi=len(self._keys) - 1)
+        return bisect_left(self.keys, key_of(piece), hi=len(self.keys) - 1)
 
     def __contains__(self, piece: object) -> bool:
-        return isinstance(piece, str) and self._keys[self.row(piece)] == key_of(piece)
+        return isinstance(piece, str) and self.keys[self.row(piece)] == key_of(piece)
 
 
 _table = cache(_Table)
