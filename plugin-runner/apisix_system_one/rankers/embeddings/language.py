@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from itertools import filterfalse
 from typing import TYPE_CHECKING
 
 from .hub import DEFAULT_MODEL, model_name
@@ -58,5 +59,6 @@ def _signs(text: str) -> tuple[int, float]:
     words = _WORD.findall(unicodedata.normalize("NFC", text).lower())
     other: float = sum(map(_OTHER.__contains__, words))
     if not text.isascii():  # by bytes, since a "word" of a script without spaces can be a sentence
-        other += sum(min(len(word.encode()) - len(word), 12) for word in words) / 2
+        accented = filterfalse(str.isascii, words)
+        other += sum(min(len(word.encode()) - len(word), 12) for word in accented) / 2
     return sum(map(_ENGLISH.__contains__, words)), other

@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 
 _BITS = 16
 BUCKETS = 1 << _BITS
+_SURPLUS = np.uint64(64 - _BITS)
+_EDGE = np.ones(1, dtype=bool)
 _LONGEST = 4
 _WORD_WEIGHT = 2
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: it spreads the top bits
-_DIGITS = str.maketrans("123456789", "0" * 9)
+_DIGIT = re.compile("[1-9]")
 # In Chinese, Japanese and Korean each character counts as a word, and so does any punctuation.
 _WORD = re.compile(r"[^\W\d\u2e80-\ud7ff]+|[^\s\d]")
 
@@ -33,16 +35,20 @@ class Counts(NamedTuple):
 
 def count(text: str) -> Counts:
     """Words and runs of 2 to 4 characters, without regard to case, spacing or a digit's value."""
-    parts = unicodedata.normalize("NFC", text).lower().translate(_DIGITS).split()
+    parts = _DIGIT.sub("0", unicodedata.normalize("NFC", text).lower()).split()
     plain = f" {' '.join(parts)} "
     characters = np.frombuffer(plain.encode("utf-32-le"), dtype="<u4").astype(np.uint64)
     hashes, runs = characters * _MIX, []
     for length in range(2, _LONGEST + 1):
         hashes = ((hashes ^ (hashes >> np.uint64(29)))[:-1] + characters[length - 1 :]) * _MIX
         runs.append(hashes)
-    words = [crc32(word.encode()) % BUCKETS for word in set(_WORD.findall(plain))]
-    found = (np.concatenate(runs) >> np.uint64(64 - _BITS)).astype(np.uint16)
-    buckets, times = np.unique(np.append(found, np.array(words, np.uint16)), return_counts=True)
+    sums = [*map(crc32, map(str.encode, set(_WORD.findall(plain))))]
+    words = np.array(sums, dtype=np.uint32).astype(np.uint16)  # the low _BITS bits
+    found = np.concatenate([(np.concatenate(runs) >> _SURPLUS).astype(np.uint16), words])
+    found.sort()
+    # As np.unique would, in a third of its time.
+    edges = np.concatenate([_EDGE, found[1:] != found[:-1], _EDGE]).nonzero()[0]
+    buckets, times = found[edges[:-1]], edges[1:] - edges[:-1]
     values = 1 + np.log(times, dtype=np.float32)
     values[buckets.searchsorted(words)] += _WORD_WEIGHT - 1
     return Counts(buckets.astype(np.intp), values)

@@ -10,7 +10,6 @@ import asyncio
 import weakref
 from typing import TYPE_CHECKING
 
-from ...conversation.text import cut
 from ..base import Ranking
 from .api import ApiEncoder
 from .encoder import softmax
@@ -40,7 +39,7 @@ SETTLED = 0.8
 _LEAST_PATIENCE_SECONDS = 0.1
 _PATIENCE_SHARE = 0.02
 _MOST_PATIENCE_SHARE = 0.5
-_SKIMMED_CHARS = 300
+_SKIMMED_START, _SKIMMED_END = 130, 60  # characters
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRanker:
@@ -124,8 +123,9 @@ class EmbeddingRanker:
                 return self._ranking(verdict, degraded=True)
         full = fitting.full or await fitting.usable()
         # In a flood even the cheap stage must hurry, since it runs on the event loop.
-        skims = len(text) > _SKIMMED_CHARS and encoder.is_busy(_patience(deadline))
-        text = cut(text, _SKIMMED_CHARS) if skims else text
+        skims = len(text) > _SKIMMED_START + _SKIMMED_END and encoder.is_busy(_patience(deadline))
+        if skims:  # as one line, which has no parts to be read apart
+            text = f"{text[:_SKIMMED_START]} {text[-_SKIMMED_END:]}".replace("\n", " ")
         reading, guess = load_wording().read(text), None
         if (quick := fitting.quick) is not None:
             guess = quick.classifier.judge(reading, quick.encode(text))

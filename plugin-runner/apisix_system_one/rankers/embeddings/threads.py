@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Hashable
 
 T = TypeVar("T")
+
+_NICENESS = 5  # when the cores are full, the event loop and its cheap stage go first
 
 
 async def in_background(work: Callable[[], T]) -> T:
@@ -90,6 +93,8 @@ class Lanes:
         return await asyncio.wrap_future(future)
 
     def _serve(self) -> None:
+        if sys.platform == "linux":  # elsewhere, this would lower the whole process
+            os.nice(_NICENESS)
         while True:
             self._time(self._next())  # no variable keeps a finished job, and its route, alive
 
