@@ -34,10 +34,8 @@ _DENSE = re.compile("[\u3040-\u9fff\uac00-\ud7af]")  # kana, Han and Hangul
 _NAME = re.compile(r"\w [A-ZА-Я]")
 _LONGEST_PIECE = 16
 _SIZES = (0, 1, 2, 3, 4, 6, 8, 11, 15, 20)
-SHAPES = (
-    *("#any", "#name"),
-    *(f"#{script}>{size}" for script in ("dense", "spaced") for size in _SIZES),
-)
+_LENGTHS = {script: [f"#{script}>{size}" for size in _SIZES] for script in ("dense", "spaced")}
+SHAPES = ("#any", "#name", *_LENGTHS["dense"], *_LENGTHS["spaced"])
 
 
 class Scores(NamedTuple):
@@ -86,7 +84,7 @@ def shape_of(text: str, pieces: int) -> list[str]:
     """Those of SHAPES that describe a text."""
     script = "dense" if _DENSE.search(text) else "spaced"
     shapes = ["#any", "#name"] if _NAME.search(text) else ["#any"]
-    return shapes + [f"#{script}>{size}" for size in _SIZES if pieces > size]
+    return shapes + _LENGTHS[script][: bisect_left(_SIZES, pieces)]
 
 
 def pair_slots(keys: Iterable[int]) -> list[int]:
@@ -104,7 +102,8 @@ class _Table:
     def __init__(self) -> None:
         with np.load(TABLE) as arrays:
             self.keys = memoryview(arrays["key_gaps"].cumsum(dtype=np.uintc))
-            self.follow_up, self.greeting, self.opening = map(memoryview, arrays["weights"])
+            rows = [memoryview(row) for row in arrays["weights"]]
+            self.follow_up, self.greeting, self.opening = rows
             self.pairs = memoryview(arrays["pairs"])
             self.unit = float(arrays["unit"])
         self.shapes = {shape: self.row(shape) for shape in SHAPES}
