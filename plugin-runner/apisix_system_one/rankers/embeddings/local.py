@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import threading
+import time
 from functools import cached_property, partial
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 MAX_TOKENS = 128
 _TAIL_TOKENS = 32  # of those; a question stands before or after what was pasted
 _TO_FINISH = 1.5  # times the patience, by which the model must also have finished
+_PAUSE_FOR_LAG = 10  # times the lag, for which the route then leaves the model alone
+_LONGEST_PAUSE_SECONDS = 1.0
 _PROTOTYPES_KEPT = 10_000
 _TEXTS_A_TURN = 32  # then another route's prototypes get the thread
 
@@ -155,6 +158,7 @@ class LocalEncoder:
         self._whole = whole
         self._onnx: OnnxModel | None = None
         self._lane = object()
+        self._paused_until = 0.0
 
     async def load(self) -> OnnxModel:
         if self._onnx is None:
@@ -175,17 +179,24 @@ class LocalEncoder:
         return await self._encode(text, math.inf), 0
 
     def is_busy(self, patience: float) -> bool:
-        return PROMPTS.expected_wait(self._lane) >= patience
+        is_paused = patience < _LONGEST_PAUSE_SECONDS and time.monotonic() < self._paused_until
+        return is_paused or PROMPTS.expected_wait(self._lane) >= patience
 
     async def encode_soon(self, text: str, patience: float) -> Array | None:
         """None if the model cannot start on it within `patience` seconds, or is stuck."""
         if self.is_busy(patience):
             return None
+        late_from = time.monotonic() + patience * _TO_FINISH
         try:
             async with asyncio.timeout(patience * _TO_FINISH):
                 return await self._encode(text, patience)
         except TimeoutError:
             return None
+        finally:
+            # A late timer shows that the event loop is behind, and needs the cores itself.
+            if (lag := time.monotonic() - late_from) > 0:
+                pause = min(_PAUSE_FOR_LAG * lag, _LONGEST_PAUSE_SECONDS)
+                self._paused_until = max(self._paused_until, time.monotonic() + pause)
 
     async def _encode(self, text: str, patience: float) -> Array:
         onnx = await self.load()
