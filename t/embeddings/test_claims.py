@@ -9,6 +9,7 @@ import yaml
 from apisix_system_one.rankers.base import Option
 from apisix_system_one.rankers.embeddings.encoder import views
 from apisix_system_one.rankers.embeddings.language import is_foreign, needs_multilingual
+from apisix_system_one.rankers.embeddings.prototypes import Prototypes
 from apisix_system_one.route.options import Embeddings
 from t.embeddings.options import best, rank
 
@@ -54,6 +55,34 @@ async def test_a_broad_description_claims_its_kinds_unless_another_names_them(ro
     assert not alone["z"]
     one = route(a="Programming", b="SQL and databases", z="Everything else")
     assert await best(one, "count the orders of each customer with a left join") == "b"
+
+
+async def test_a_name_claims_only_where_the_description_says_nothing(route):
+    claims = await claimed(
+        route(admin="Payroll and hiring", words="Translation", legal="Our best model", z="Other")
+    )
+    assert not {"sql", "shell", "devops"} & claims["admin"]
+    assert not {"poems", "stories"} & claims["words"]
+    assert "legal-advice" in claims["legal"]
+
+
+async def test_what_a_fallback_is_not_goes_to_its_rival(route):
+    one = route(a="Technical requests", z="Non-technical requests")
+    assert await best(one, "Write a function that reverses a linked list") == "a"
+    assert await best(one, "Suggest a present for my aunt") == "z"
+
+
+@pytest.mark.parametrize(
+    ("description", "phrases"),
+    [
+        ("Use this when the user asks about tax", ["tax"]),
+        ("Write, review and debug code", ["Write code", "review code", "debug code"]),
+        ("Emails, business planning", ["Emails", "business planning"]),
+        ("Non-linear equations", ["Non-linear equations"]),
+    ],
+)
+def test_the_phrases_of_a_description(description, phrases):
+    assert Prototypes([Option("a", description)]).wishes[0].phrases == phrases
 
 
 async def test_an_exclusion_gives_up_a_kind(route):

@@ -18,21 +18,22 @@ if TYPE_CHECKING:
     from .wording import Reading
 
 # These were fitted together. docs/ranker-quality.md says on what.
-_CONTEXT = 0.62  # how far a phrase is read in the light of its whole description
+_CONTEXT = 1.0  # how far a phrase is read in the light of its whole description
 _AS_PROMPT = 0.12  # added to a kind's cosine if the phrase, read as a prompt, is surely of it
 _UNREAD_AS_PROMPT = 0.7  # the same in a language that only the n-grams know
 _UNREAD_DISCOUNT = 0.08  # from every cosine there, since the model finds all such texts alike
+_UNREAD_ROOT = 0.3  # added there to the cosine of a label that begins like one of the words
 _TOLERANCE = 0.06  # a label that is this much less alike than the best counts 1/e as much
+_WIDENING = 0.5  # and less still, if it stands for more kinds than the best does
 _LEAST_LIKENESS = 0.6  # the cosine at which a phrase counts half
 _LIKENESS_WIDTH = 0.03  # how far from there it takes to count 3/4
 _BREADTH = 0.74  # a heading's claim on each kind falls by this power of their number
-_WHOLE_WEIGHT = 1.2  # of the whole description; a phrase weighs 1
-_NAME_WEIGHT = 0.8  # of the option's name
+_NAME_WEIGHT = 0.8  # of the option's name, if the description claims nothing; a phrase weighs 1
 _SHARPNESS = 1.5  # a weak claim counts less than in proportion
-_UNCLAIMED = 0.077  # the fallback's claim on every kind
+_UNCLAIMED = 0.11  # the fallback's claim on every kind
 _CONTEST = 2.0  # rivals share a kind by this power of their claims
 _LITERAL = 0.1  # added to the cosine of a label that stands in the phrase word for word
-_SPREAD = 0.5  # the part of a claim that passes to kinds under the same headings
+_SPREAD = 0.42  # the part of a claim that passes to kinds under the same headings
 _NEAR_PRECEDENCE = 0.45  # and what that counts against a rival
 _EXAMPLE_WEIGHT = 0.1  # an example's claim on its own kind
 _MASS_POWER = 0.75  # an option that claims many kinds needs more evidence
@@ -89,9 +90,11 @@ class Claims:
             self.foreign = (shares[-1] * _FOREIGN_SHARE).astype(np.float32)
         given = (shares + (1 - claimed) * rest)[:-1]
         self._given: Array = given.astype(np.float32)
-        mass = (given.sum(axis=0) + 1) ** -_MASS_POWER
+        mass = (given.sum(axis=0) + 0.5) ** -_MASS_POWER
         self._scale: Array = (mass / mass.mean()).astype(np.float32)
         self._doubt: Array = _DOUBT + _UNCOVERED_DOUBT * uncovered
+        self.uncovered = float(uncovered.max())
+        """From 0 to 1, how far the library fails the description that it covers least."""
         self.mistakes = sum(
             self.log_odds(kinds, readings[example.text].is_foreign).argmax() != example.option
             for example, kinds in zip(prototypes.examples, shown, strict=True)
@@ -125,16 +128,23 @@ def _claimed(
         if is_unread or (readings[text].is_foreign and space.reads_foreign < 0.5):
             kinds = space.kinds(readings[text]._replace(is_foreign=True), vector)
             row[: len(kinds)] += _UNREAD_AS_PROMPT * kinds
+            row[library.groups_akin_to(text)] += _UNREAD_ROOT
             row -= _UNREAD_DISCOUNT
         else:
             row[: len(library.kinds)] += _AS_PROMPT * space.kinds(readings[text], vector)
         row[library.groups_named_in(text)] += _LITERAL
     best = likeness.max(axis=1, keepdims=True)
-    matches = np.exp((likeness - best) / _TOLERANCE) * _step(best - _LEAST_LIKENESS)
+    sizes = np.maximum(library.members.sum(axis=1), 1)
+    wider = np.log(np.maximum(sizes / sizes[likeness.argmax(axis=1), None], 1))
+    matches = np.exp((likeness - best) * (1 + _WIDENING * wider) / _TOLERANCE)
+    matches *= _step(best - _LEAST_LIKENESS)
 
-    weights = np.array([_WHOLE_WEIGHT, _NAME_WEIGHT, *[1] * len(wish.phrases)], dtype=np.float32)
-    wanted = (matches[:end] * weights[:, None]).max(axis=0)[:, None] * library.members
-    narrowness = np.maximum(library.members.sum(axis=1, keepdims=True), 1) ** -_BREADTH
+    described = np.delete(matches[:end], 1, axis=0).max(axis=0)
+    clarity = np.sqrt(described[library.members.any(axis=1)].max())
+    # A name is often a nickname, so it counts only as far as the description says nothing.
+    named = matches[1] * _NAME_WEIGHT * (1 - clarity)
+    wanted = np.maximum(described, named)[:, None] * library.members
+    narrowness = sizes[:, None] ** -_BREADTH
     strengths, precedence = wanted.max(axis=0), (wanted * narrowness).max(axis=0)
     near = _SPREAD * (strengths[:, None] * library.kinship).max(axis=0)
     kept = 1 - (matches[end:].max(axis=0, initial=0)[:, None] * library.members).max(axis=0)

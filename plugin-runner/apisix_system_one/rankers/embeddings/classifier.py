@@ -38,7 +38,8 @@ _HALF_TRUST = 1.5  # the number of examples at which the two regressions count a
 _OWN_TRUST = 0.8  # how far an option goes by its own number of examples, not the route's mean
 
 # With the library, the regressions keep these shares of their say.
-_DESCRIPTION_SHARE = 0.7
+_DESCRIPTION_SHARE = 0.45
+_UNCOVERED_SHARE = 0.5  # added to that if the library does not cover one of the descriptions
 _EXAMPLE_SHARE = 0.45
 _LIBRARY_SCALE = 1.4
 _CROWDING = 0.55  # more options draw finer lines, and the library is less sure of those
@@ -161,8 +162,9 @@ class Classifier:
         mistakes = self.claims.mistakes / len(examples) if self.claims else 0
         kept = float(1 / (1 + examples.mean() / _LIBRARY_HALF_LIFE + mistakes * _MISTAKE_WEIGHT))
         self._library_scale = _LIBRARY_SCALE * kept * (4 / min(len(examples), 16)) ** _CROWDING
-        if self.library is not None:
-            self._description_scales *= _DESCRIPTION_SHARE
+        if self.library is not None and self.claims is not None:
+            uncovered = self.claims.uncovered
+            self._description_scales *= _DESCRIPTION_SHARE + _UNCOVERED_SHARE * uncovered
             self._example_scale *= 1 - (1 - _EXAMPLE_SHARE) * kept
 
     def judge(self, reading: Reading, vector: Array | None) -> Verdict:

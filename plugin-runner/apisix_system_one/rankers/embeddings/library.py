@@ -8,6 +8,7 @@ from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import numpy as np
 import yaml
@@ -16,6 +17,8 @@ from .encoder import unit
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
+
+_ROOT_LETTERS = 6
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,12 @@ class Library:
         self.kinship = (under @ under.T) ** 2
         """For two kinds, from 0 to 1, how far they stand under the same headings."""
         self._named: dict[tuple[str, ...], list[int]] = {}
+        self._rooted: dict[str, list[int]] = {}
         for at, (texts, names) in enumerate(groups):
             for text in texts if names else ():
                 self._named.setdefault(_stems(text), []).append(at)
+                if " " not in text and len(text) >= _ROOT_LETTERS:
+                    self._rooted.setdefault(_root(text), []).append(at)
         content = [(kind.name, kind.descriptions, kind.prompts, kind.terms) for kind in kinds]
         self.digest = blake2b(ascii((content, self.labels)).encode(), digest_size=8).hexdigest()
 
@@ -78,6 +84,15 @@ class Library:
         stems = _stems(text)
         runs = {stems[at : at + length] for length in (1, 2, 3) for at in range(len(stems))}
         return [group for run in runs for group in self._named.get(run, ())]
+
+    def groups_akin_to(self, text: str) -> list[int]:
+        """Those that have a one-word label which begins like a word of the text."""
+        roots = map(_root, re.findall(r"\w+", text))
+        return [group for root in roots for group in self._rooted.get(root, ())]
+
+
+def _root(word: str) -> str:
+    return normalize("NFD", word.lower()).encode("ascii", "ignore").decode()[:_ROOT_LETTERS] or word
 
 
 def _stems(text: str) -> tuple[str, ...]:

@@ -35,6 +35,24 @@ _EXCLUSION = re.compile(
     r"\b(?!\s+(?:written\s+)?(?:in\s+)?English)([^.;)]*)",
     re.IGNORECASE,
 )
+# Not any word after "non-": "non-linear equations" and "non-profit law" exclude nothing.
+_NEGATED = re.compile(
+    r"\bnon-(technical|cod(?:e|ing)|programming|math\w*|medical|legal|financial)\b", re.IGNORECASE
+)
+_VERB_FORMS = (
+    re.compile(r".+ing"),
+    re.compile(r".+(?<!s)(?<!ic)s"),
+    re.compile(r"write|read|review|fix|debug|explain|draft|edit|create|generate|refactor|test"),
+)
+# Words that any description could have. The model would find two phrases alike for sharing them.
+_FILLER = re.compile(
+    r"^(?:(?:use|pick|choose|route|send) (?:this|it|me)(?: one| model)?(?: when(?:ever)?| if| for)?"
+    r"|(?:when |if )?(?:the |a )?users? (?:wants?|needs?|asks?|is asking|has)(?: about| for| to)?"
+    r"|you are|handles|helps?(?: with)?|(?:best|good|great) (?:for|at)|for|all|any|an?"
+    r"|(?:answers )?(?:questions|requests|anything|everything) (?:about|on|to do with|related to)"
+    r") | (?:questions|requests|tasks|topics|subjects|matters|prompts|here)$",
+    re.IGNORECASE,
+)
 
 
 class Prototype(NamedTuple):
@@ -83,20 +101,31 @@ class Prototypes:
 def _wish(option: Option) -> Wish:
     whole = _EXCLUSION.sub("", option.description).lstrip(" ,;.").rstrip(" ,;")
     excluded = [it for clause in _EXCLUSION.findall(option.description) for it in _phrases(clause)]
+    excluded += _NEGATED.findall(whole)
+    whole = _NEGATED.sub("other", whole)
     name = re.sub(r"[-_/]+", " ", option.name).strip() or option.name
     whole = whole or (name if excluded else option.description)
     return Wish(whole, _phrases(whole), name, excluded[:_MOST_PHRASES])
 
 
 def _phrases(text: str) -> list[str]:
-    parts = [part for each in _PHRASE_END.split(text) if len(part := each.strip()) > 1]
+    parts = [part for each in _PHRASE_END.split(text) if len(part := _core(each.strip())) > 1]
     # In "Writing, reviewing and debugging code", each of the verbs has the last one's object.
     for at in range(len(parts) - 2, -1, -1):
         verb, _, rest = parts[at + 1].partition(" ")
-        ending = "ing" if verb.endswith("ing") else "s"
-        if rest and " " not in parts[at] and verb.endswith(ending) and parts[at].endswith(ending):
+        if rest and " " not in parts[at] and _are_verbs(parts[at].lower(), verb.lower()):
             parts[at] += f" {rest}"
     return list(dict.fromkeys(parts))[:_MOST_PHRASES]
+
+
+def _are_verbs(*words: str) -> bool:
+    return any(all(map(form.fullmatch, words)) for form in _VERB_FORMS)
+
+
+def _core(phrase: str) -> str:
+    for _ in range(4):  # "Use this when" "the user asks about" "a" ...
+        phrase = _FILLER.sub("", phrase)
+    return phrase
 
 
 def _described(at: int, wish: Wish, frames: Sequence[str]) -> Iterator[Prototype]:
