@@ -140,6 +140,32 @@ def test_instances_that_came_later(ctl_json, tuned):
     assert "quality: with no grades, these stand last: new" in found["steps"]
 
 
+def test_eval_needs_no_scores_for_an_instance_that_came_later(ctl_json, tuned, jsonl):
+    cases = jsonl(graded(40, seed=1))
+    before = ctl_json("eval", tuned, cases)["quality"]
+    edit(
+        tuned, lambda given: [{"name": "new", "description": "New.", "provider": "openai"}, *given]
+    )
+    assert ctl_json("eval", tuned, cases)["quality"] == before
+
+    edit(tuned, rules=[{"name": "rain", "when": {"text": "rain"}, "only": ["new"]}])
+    others = sum("rain" not in row["prompt"] for row in graded(40, seed=1))
+    assert ctl_json("eval", tuned, cases)["quality"]["cases"] == others < 40
+
+
+def test_grades_that_no_longer_fit_the_instances_are_pointed_out(tuned):
+    def warnings(change):
+        tuned.write_text(text)
+        edit(tuned, lambda given: change(*given))
+        return "\n".join(w for w in load_route(tuned, None).warnings if "grades" in w)
+
+    text = tuned.read_text()
+    assert not warnings(lambda large, small: [large | {"name": "replica"}, large, small])
+    assert "big has no grades" in warnings(lambda large, small: [large | {"name": "big"}, small])
+    alike = warnings(lambda *both: [each | {"description": "A model."} for each in both])
+    assert "the grades of large are ignored" in alike
+
+
 def test_variants_carry_it(ctl_json, tuned, provider):
     learned = edit(tuned)["quality"]
     variants = [

@@ -73,10 +73,16 @@ class Quality:
 
 
 def scored_as(conf: RouterConf, cases: Sequence[Case]) -> dict[str, str]:
-    """The name under which each instance is scored: its own, or a replica's."""
-    option_of = group_instances(conf).option_of
+    """The name under which each instance is scored: its own, or a replica's.
+
+    An instance that has no grades in the route's `quality` stands last, so it needs no scores.
+    """
+    option_of, learned = group_instances(conf).option_of, conf.system_one_opts.quality
     scored = dict.fromkeys(name for case in cases for name in case.scores or ())
     by_option = {option_of[name]: name for name in scored}
+    if learned is not None:
+        graded = {option_of.get(each.name) for each in learned.instances}
+        option_of = {name: of for name, of in option_of.items() if of in graded or of in by_option}
     if missing := [name for name, option in option_of.items() if option not in by_option]:
         raise Failure(f"the cases have no score for {', '.join(missing)}")
     return {name: name if name in scored else by_option[of] for name, of in option_of.items()}
@@ -86,15 +92,16 @@ def measure_quality(conf: RouterConf, trials: Sequence[Trial]) -> Quality | None
     columns = scored_as(conf, [trial.case for trial in trials])
     needed = set(columns.values())
     trials = [t for t in trials if t.failure is None and needed <= set(t.case.scores or ())]
+    trials = [t for t in trials if t.picked in columns]
     if not trials:
         return None
-    names = list(columns)
+    names, instances = list(columns), [each for each in conf.instances if each.name in columns]
     scores = np.array([[(t.case.scores or {})[columns[name]] for name in names] for t in trials])
     best = int(scores.mean(axis=0).argmax())
-    if all(each.price for each in conf.instances):
+    if all(each.price for each in instances):
         unit = "per 1000 requests"
         costs = 1000 * np.array(
-            [[_cost(each, columns[each.name], t) for each in conf.instances] for t in trials]
+            [[_cost(each, columns[each.name], t) for each in instances] for t in trials]
         )
     else:
         unit, dear = f"the share sent to {names[best]}", columns[names[best]]

@@ -192,6 +192,34 @@ def unusable_instances(value: dict[str, Any], conf: PluginConf) -> Iterator[Prob
             )
 
 
+def stale_grades(conf: PluginConf) -> Iterator[Problem]:
+    """Instances that were added, renamed or made replicas after `quality` was learned."""
+    options = conf.system_one_opts
+    group_of = {name: key for key, group in options.groups.items() for name in group.instances}
+    kinds = {
+        each.name: (group_of.get(each.name), each.description.strip()) for each in conf.instances
+    }
+    for policy in (options, *options.variants):
+        if policy.quality is None:
+            continue
+        graded = [each.name for each in policy.quality.instances if each.name in kinds]
+        for index, (name, kind) in enumerate(kinds.items()):
+            place = ("plugins", PLUGIN, "instances", index)
+            alike = [other for other in graded if kinds[other] == kind]
+            if not alike:
+                yield Problem(
+                    place,
+                    f"{name} has no grades in `quality`, so it stands last. Grade and tune again"
+                    " to let it compete",
+                )
+            elif name in alike[:-1]:
+                yield Problem(
+                    (*place, "description"),
+                    f"is also that of {alike[-1]}, so the two count as replicas and the grades of"
+                    f" {name} are ignored. Give each its own description",
+                )
+
+
 def warnings(value: Any, path: FieldPath = ()) -> Iterator[Problem]:
     """What is valid, and most likely not meant."""
     if isinstance(value, dict | list):

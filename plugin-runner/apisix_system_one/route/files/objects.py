@@ -197,6 +197,7 @@ def _checked(
     doubts = list(checks.warnings(value))
     if conf is not None and not found:
         doubts += checks.unusable_instances(value, conf)
+        doubts += checks.stale_grades(conf)
     warnings = tuple(document.fault(entry.in_file(each.path), each.message) for each in doubts)
     where = f"{document.source.name}:{document.line(entry.path)}"
     id, has_default_paths = str(value.get("id", "")), entry.is_bare and conf is not None
