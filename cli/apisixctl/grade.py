@@ -83,6 +83,7 @@ def command(prompts_file: Path, out: Path | None, output: str, **options: Any) -
       apisixctl grade route.yaml prompts.jsonl --judge large --max-spend 5
     """
     from .grading import results
+    from .grading.budget import CAPPED
     from .grading.run import INTERRUPTED, Order, run
 
     stem = prompts_file.name.removesuffix(".gz").rpartition(".")[0] or prompts_file.name
@@ -97,7 +98,8 @@ def command(prompts_file: Path, out: Path | None, output: str, **options: Any) -
     if summary["graded"]:
         say(f"Wrote {out}")
     if summary["stopped"]:
-        say(f"Stopped early: {summary['stopped']}. Run it again to go on; nothing is paid twice.")
+        again = "Run it with a higher cap" if summary["stopped"] == CAPPED else "Run it again"
+        say(f"Stopped early: {summary['stopped']}. {again} to go on; nothing is paid twice.")
         sys.exit(130 if summary["stopped"] == INTERRUPTED else 1)
     if not summary["graded"]:
         raise Failure("no prompt could be graded")

@@ -204,6 +204,7 @@ def test_the_cap_holds_with_calls_in_parallel_and_across_runs(grade, panel):
     assert all(len(row["scores"]) == 3 for row in rows)
     assert panel["small"].last.json["max_completion_tokens"] == 1000
     assert grade(numbered(40), *flags, "--max-spend", 0.3, code=1) == rows
+    assert "Run it with a higher cap" in grade.last.stderr
     assert len(grade(numbered(40), *flags, "--max-spend", 2)) == 40
     assert calls(panel) == {"small": 40, "code": 40, "large": 80}
 
