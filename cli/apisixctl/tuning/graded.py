@@ -181,7 +181,7 @@ def _doubt(held: HeldOut, route: Routing, single: Routing, wanted: float) -> str
     if route.quality < wanted * (1 - SLACK):
         return "on held-out prompts the route did not keep the quality"
     if not held.beats_chance:
-        return "the route's lead over a random mix is within chance"
+        return "averaged over a range of trade-offs, its lead over a random mix is within chance"
     return None
 
 
