@@ -48,7 +48,7 @@ def views(text: str) -> list[str]:
 
 def unit(vectors: Array) -> Array:
     """Scale a vector, or each row, to length 1. Zeros stay zeros."""
-    lengths: Array = np.sqrt(np.add.reduce(vectors * vectors, axis=-1, keepdims=True))
+    lengths = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
     scaled: Array = vectors / np.maximum(lengths, np.float32(1e-9))
     return scaled
 
