@@ -7,6 +7,7 @@ import pytest
 import yaml
 
 from apisix_system_one.rankers.base import Option
+from apisix_system_one.rankers.embeddings import classifier
 from apisix_system_one.rankers.embeddings.encoder import views
 from apisix_system_one.rankers.embeddings.language import is_foreign, needs_multilingual
 from apisix_system_one.rankers.embeddings.prototypes import Prototypes
@@ -187,3 +188,19 @@ def test_the_multilingual_model_is_suggested_only_where_it_would_help():
     assert not needs_multilingual(default, ["Law", "Cafés and restaurants", "Everything else"])
     assert not needs_multilingual(Embeddings(provider="local", model="multilingual"), german)
     assert not needs_multilingual(None, german)
+
+
+async def test_the_cheap_stage_hedges_only_where_it_is_very_sure(route, monkeypatch):
+    one = route(a="Programming", b="Law", c="Law", z="Other")
+    await one.prepare()
+    quick = one._fitting.quick
+
+    def shares(text):
+        return quick.classifier.probabilities(text, quick.encode(text))
+
+    sure, unsure = "Why does my Python loop never end?", "Can I sue my landlord?"
+    hedged = shares(sure), shares(unsure)
+    monkeypatch.setattr(classifier, "_HEDGE", 0)
+    assert 0.8 < hedged[0][0] < shares(sure)[0]
+    assert shares(unsure).max() < 0.8
+    assert hedged[1] == pytest.approx(shares(unsure))

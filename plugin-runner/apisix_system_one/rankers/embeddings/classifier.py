@@ -8,6 +8,7 @@ the examples too. The more examples there are, the less the first two count.
 
 from __future__ import annotations
 
+import math
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,6 +47,10 @@ _CROWDING = 0.55  # more options draw finer lines, and the library is less sure 
 _LIBRARY_HALF_LIFE = 100.0  # the number of examples an option at which the library counts half
 
 _MISTAKE_WEIGHT = 0.5  # it also does when it gets 1 / this many of them wrong
+
+# The cheap stage is right less often than it says when it is very sure.
+_HEDGED_FROM = math.log(4)  # odds of 4 to 1, a probability of 0.8
+_HEDGE = 0.4  # the part of the log-odds beyond those that it gives up
 
 _MOST_NGRAMS = 16_384  # a regression keeps those that most of its texts have
 _MOST_CELLS = 40_000_000  # and fewer, if it has thousands of texts
@@ -121,6 +126,14 @@ def _usual_counts() -> ngrams.Counts:
     return ngrams.Counts(total.nonzero()[0], total[total != 0])
 
 
+def _hedge(odds: Array) -> None:
+    """Shortens the best option's lead in place, and keeps the order."""
+    *others, best = sorted(odds.tolist())
+    if others:
+        rest = others[-1] + math.log(sum(math.exp(each - others[-1]) for each in others))
+        odds[odds.argmax()] -= _HEDGE * max(best - rest - _HEDGED_FROM, 0)
+
+
 class Classifier:
     def __init__(
         self,
@@ -179,6 +192,8 @@ class Classifier:
             return Verdict(odds, 0)
         kinds = self.library.kinds(reading, vector)
         odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
+        if self.library.is_rough:
+            _hedge(odds)
         return Verdict(odds, float(kinds.dot(self.library.library.says_little)))
 
     def log_odds(self, text: str, vector: Array) -> Array:

@@ -34,8 +34,10 @@ _DAMPED_FROM = 300
 
 
 class Space:
-    def __init__(self, library: Library, stored: Arrays) -> None:
+    def __init__(self, library: Library, stored: Arrays, *, is_rough: bool = False) -> None:
         self.library = library
+        self.is_rough = is_rough
+        """Whether these are the vectors of the cheap first stage."""
         self.probe = stored.get("probe", np.zeros(0))
         """Vectors that tell which model this is for."""
         self._centre: Array = stored["centre"].astype(np.float32)

@@ -67,7 +67,7 @@ def find_static(model: OnnxModel) -> Static | None:
     tokens, stored = find_tokens(model), arrays.find("static", model.variant, is_for(model.probe))
     if tokens is None or stored is None:
         return None
-    return Static(Tokens(model.tokenize, tokens), Space(read_library(), stored))
+    return Static(Tokens(model.tokenize, tokens), Space(read_library(), stored, is_rough=True))
 
 
 async def make_static(model: OnnxModel) -> Static:
@@ -79,7 +79,7 @@ async def make_static(model: OnnxModel) -> Static:
         fitted = fit_static(tokens, model.probe)
         arrays.keep("tokens", model.identity, table)
         arrays.keep("static", model.variant, fitted)
-        return Static(tokens, Space(read_library(), fitted))
+        return Static(tokens, Space(read_library(), fitted, is_rough=True))
 
     return await in_background(finish)
 
