@@ -122,3 +122,18 @@ def test_threads_follow_the_cpu_quota(tmp_path, monkeypatch, files, cores):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     assert threads.usable_cores(tmp_path) == cores
+
+
+def test_a_pause_lasts_while_the_event_loop_is_busy(monkeypatch):
+    now, spent = [100.0], [0.0]
+    monkeypatch.setattr(
+        threads, "time", Mock(monotonic=lambda: now[0], thread_time=lambda: spent[0])
+    )
+    pause = threads.Pause()
+    pause.note(lag=0.001)
+    assert not pause.holds()
+    pause.note(lag=0.2)
+    now[0], spent[0] = 102, 1.9
+    assert pause.holds()
+    now[0], spent[0] = 104, 2
+    assert not pause.holds()

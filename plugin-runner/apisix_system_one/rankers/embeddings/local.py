@@ -21,7 +21,7 @@ from .hub import NEEDS_EXTRA, POOLING, TOKENIZER, fetch_model, weights_in
 from .prototypes import BACKGROUND
 from .static import Static, find_static, make_static
 from .store import probe_texts, variant_of
-from .threads import FITS, PROMPTS, in_background
+from .threads import FITS, LONGEST_PAUSE_SECONDS, PROMPTS, Pause, in_background
 from .wording import load_wording
 
 if TYPE_CHECKING:
@@ -33,8 +33,6 @@ if TYPE_CHECKING:
 MAX_TOKENS = 128
 _TAIL_TOKENS = 32  # of those; a question stands before or after what was pasted
 _TO_FINISH = 1.5  # times the patience, by which the model must also have finished
-_PAUSE_FOR_LAG = 10  # times the lag, for which the route then leaves the model alone
-_LONGEST_PAUSE_SECONDS = 1.0
 _PROTOTYPES_KEPT = 10_000
 _TEXTS_A_TURN = 32  # then another route's prototypes get the thread
 
@@ -158,7 +156,7 @@ class LocalEncoder:
         self._whole = whole
         self._onnx: OnnxModel | None = None
         self._lane = object()
-        self._paused_until = 0.0
+        self._pause = Pause()
 
     async def load(self) -> OnnxModel:
         if self._onnx is None:
@@ -179,7 +177,7 @@ class LocalEncoder:
         return await self._encode(text, math.inf), 0
 
     def is_busy(self, patience: float) -> bool:
-        is_paused = patience < _LONGEST_PAUSE_SECONDS and time.monotonic() < self._paused_until
+        is_paused = patience < LONGEST_PAUSE_SECONDS and self._pause.holds()
         return is_paused or PROMPTS.expected_wait(self._lane) >= patience
 
     async def encode_soon(self, text: str, patience: float) -> Array | None:
@@ -194,9 +192,7 @@ class LocalEncoder:
             return None
         finally:
             # A late timer shows that the event loop is behind, and needs the cores itself.
-            if (lag := time.monotonic() - late_from) > 0:
-                pause = min(_PAUSE_FOR_LAG * lag, _LONGEST_PAUSE_SECONDS)
-                self._paused_until = max(self._paused_until, time.monotonic() + pause)
+            self._pause.note(lag=time.monotonic() - late_from)
 
     async def _encode(self, text: str, patience: float) -> Array:
         onnx = await self.load()

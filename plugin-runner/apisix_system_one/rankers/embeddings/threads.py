@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+LONGEST_PAUSE_SECONDS = 1.0
+
+_NOTABLE_LAG_SECONDS = 0.01
+_BUSY_SHARE = 0.5  # of its time, above which the event loop has none to spare
 _NICENESS = 5  # when the cores are full, the event loop and its cheap stage go first
 
 
@@ -70,7 +74,7 @@ class Lanes:
         self._started = 0
         self._lanes: dict[Hashable, deque[_Job]] = {}
         self._changed = threading.Condition()
-        self._seconds = 0.005
+        self._seconds = 0.02
         """What recent jobs took."""
 
     def expected_wait(self, owner: Hashable) -> float:
@@ -112,6 +116,34 @@ class Lanes:
             if lane:
                 self._lanes[owner] = lane
             return job
+
+
+class Pause:
+    """Keeps a route off the model from when the event loop falls behind until it has time again.
+
+    The cheap stage runs on the loop, so in a flood the model's threads would take its cores.
+    """
+
+    def __init__(self) -> None:
+        self._until = 0.0
+        self._since = 0.0, 0.0
+
+    def note(self, lag: float) -> None:
+        """`lag` is how many seconds late a timer fired. Call both methods on the event loop."""
+        if lag > _NOTABLE_LAG_SECONDS:
+            self._begin(min(10 * lag, LONGEST_PAUSE_SECONDS))
+
+    def holds(self) -> bool:
+        if self._until and (now := time.monotonic()) >= self._until:
+            began, spent = self._since
+            self._until = 0.0
+            if time.thread_time() - spent > _BUSY_SHARE * (now - began):
+                self._begin(LONGEST_PAUSE_SECONDS / 4)
+        return bool(self._until)
+
+    def _begin(self, seconds: float) -> None:
+        self._since = time.monotonic(), time.thread_time()
+        self._until = max(self._until, self._since[0] + seconds)
 
 
 # Each has threads of its own, so that no prompt queues behind a route that is being fitted.
