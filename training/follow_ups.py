@@ -8,7 +8,7 @@ model paraphrase-multilingual-MiniLM-L12-v2 (Apache-2.0). The model is needed on
 A few thousand turns hold too few words to learn a weight for each. So every piece of the model's
 vocabulary is embedded, and a piece gets its weight from the pieces in turns/ that mean much the
 same, in whatever language. The first run takes about ten minutes, and saves the vectors in
-MODEL_FOLDER; later runs take a minute or two. Check the result with bench/follow_ups.py.
+MODEL_FOLDER; later runs take about five or two. Check the result with bench/follow_ups.py.
 """
 
 from __future__ import annotations

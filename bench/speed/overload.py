@@ -7,6 +7,7 @@ import json
 import os
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 from statistics import quantiles
 from typing import TYPE_CHECKING
 
@@ -30,12 +31,12 @@ _DICE = random.Random(0)
 
 
 def _capacity() -> float:
-    """Long prompts a second that the full model could rank, if it had every core to itself."""
-    model, prompts = load_model(DEFAULT_MODEL), [arrivals.long_prompt(_DICE) for _ in range(50)]
-    started = time.process_time()
-    for prompt in prompts:
-        model.encode(prompt)
-    return len(prompts) * len(os.sched_getaffinity(0)) / (time.process_time() - started)
+    """Long prompts a second that the full model could rank, with a thread on each core."""
+    model, prompts = load_model(DEFAULT_MODEL), [arrivals.long_prompt(_DICE) for _ in range(100)]
+    started = time.perf_counter()
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+        done = list(threads.map(model.encode, prompts))
+    return len(done) / (time.perf_counter() - started)
 
 
 def _lines(bench: Bench, gateway: str, busy: str, quiet: str | None) -> Iterator[Line]:
