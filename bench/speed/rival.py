@@ -44,7 +44,9 @@ def _blocks(route: dict[str, Any], mocks_url: str, embeddings: str) -> dict[str,
     return {f"ours-{route['id']}": ours, f"theirs-{route['id']}": theirs}
 
 
-def _accuracy(route: dict[str, Any], prompts: list[dict[str, Any]], url: str) -> float:
+def _accuracy(
+    route: dict[str, Any], prompts: list[dict[str, Any]], url: str, unranked: list[bool]
+) -> float:
     """The mean, over the route's instances, of the share of their prompts that they get."""
     owner = {kind: each["name"] for each in route["instances"] for kind in each["kinds"]}
     own: dict[str, list[str]] = {}
@@ -56,8 +58,9 @@ def _accuracy(route: dict[str, Any], prompts: list[dict[str, Any]], url: str) ->
     def pick(prompt: str) -> str:
         body = {"model": "auto", "messages": [{"role": "user", "content": prompt}]}
         headers = requests.post(url, json=body, timeout=60).headers
-        picked = next(value for name, value in headers.items() if "picked" in name.lower())
-        return str(route["fallback"]) if picked == "fallback" else picked
+        picked = next((value for name, value in headers.items() if "picked" in name.lower()), "")
+        unranked.append(not picked)  # `semantic` names none when it has no embedding
+        return str(route["fallback"]) if picked in ("", "fallback") else picked
 
     return mean(
         mean(pick(prompt) == name for prompt in texts[:EACH_INSTANCE])
@@ -90,8 +93,12 @@ def end_to_end(bench: Bench) -> Iterator[Line]:
         eventually(lambda: requests.get(f"{server}/health", timeout=60).ok, "llama-server")
         urls = [target.url for target in node.targets]
         settle(node.runner.process.popen.pid, *urls)
+        unranked: list[bool] = []
         ours, theirs = (
-            mean(_accuracy(route, prompts, url) for route, url in zip(listed, side, strict=True))
+            mean(
+                _accuracy(route, prompts, url, unranked)
+                for route, url in zip(listed, side, strict=True)
+            )
             for side in (urls[::2], urls[1::2])
         )
         middle = sorted(range(len(listed)), key=lambda n: len(listed[n]["instances"]))[
@@ -104,4 +111,6 @@ def end_to_end(bench: Bench) -> Iterator[Line]:
         pids = [*node.targets[0].pids, llama.popen.pid]
         targets = [Target(url, bodies, pids) for url in urls[2 * middle : 2 * middle + 2]]
         line = pair(bench, MEASURE, targets, 2)
-    yield line._replace(detail=f"{line.detail}; accuracy {ours:.1%} against {theirs:.1%}")
+    scored = f"accuracy {ours:.1%} against {theirs:.1%}"
+    failed = f"{sum(unranked)} of {len(unranked)} scored requests fell back"
+    yield line._replace(detail=f"{line.detail}; {scored}; {failed}")
