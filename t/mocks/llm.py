@@ -31,7 +31,8 @@ class MockLLM(MockServer):
         """Seconds before the response begins."""
         self.fault = None
         """`hang` or `reset` in place of an answer. After a stream's first token, `cut` closes
-        the connection in mid-body, and `end` ends the body in good order, but early."""
+        the connection in mid-body, and `end` ends the body in good order, but early.
+        `garble` breaks the chunked encoding there, or in a whole body, and then stays silent."""
         self.hold = False
         """While true, a stream waits after its first token."""
         self.pieces = ["answer", f" from {name}"]
@@ -83,6 +84,11 @@ class MockLLM(MockServer):
         if body.get("stream") is True:
             script = self.script(received) if callable(self.script) else self.script
             return await self._stream(request, script, *stream(answer, body))
+        if self.fault == "garble":
+            response = web.StreamResponse(headers={"Content-Type": "application/json"})
+            await response.prepare(request)
+            await response.write(b'{"id":')
+            await _garble(request)
         return web.json_response(whole(answer), headers=self.headers)
 
     async def _stream(self, request, script, opening, rest):
@@ -100,6 +106,8 @@ class MockLLM(MockServer):
         await response.write(b"".join(opening))
         while self.hold:  # noqa: ASYNC110 - set from the test's thread
             await asyncio.sleep(0.005)
+        if self.fault == "garble":
+            await _garble(request)
         if self.fault == "cut":
             request.transport.close()
             return response
@@ -107,3 +115,9 @@ class MockLLM(MockServer):
             await response.write(event)
         await response.write_eof()
         return response
+
+
+async def _garble(request):
+    await asyncio.sleep(0.3)  # so that the bytes before it are read alone
+    request.transport.write(b"not a chunk's size\r\n")
+    await hang()

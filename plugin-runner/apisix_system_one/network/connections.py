@@ -7,18 +7,29 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakSet
 
 import aiohttp
+from aiohttp.client_proto import ResponseHandler
 
 if TYPE_CHECKING:
-    from aiohttp.client_proto import ResponseHandler
     from aiohttp.connector import Connection
 
 _NO_TIMEOUT = aiohttp.ClientTimeout()  # the client has its own
+
+
+class _Handler(ResponseHandler):
+    def set_exception(self, exc: Any, *cause: Any) -> None:
+        """aiohttp does not tell a body's reader of a malformed chunk, so it would wait on."""
+        body = self._payload
+        if body is not None and not body.is_eof() and body.exception() is None:
+            body.set_exception(exc)
+        super().set_exception(exc, *cause)
 
 
 class Pool(aiohttp.TCPConnector):
     def __init__(self, idle_seconds: float, idle_limit: int) -> None:
         # Lookups are cached only so that a burst of new connections shares one.
         super().__init__(limit=0, keepalive_timeout=idle_seconds, ttl_dns_cache=1)
+        handler: type[ResponseHandler] = _Handler
+        self._factory = partial(handler, loop=self._loop)
         self._idle_limit = idle_limit
         self._idle: dict[object, WeakSet[ResponseHandler]] = {}
 
