@@ -99,9 +99,10 @@ local function read_whole(self, is_judged)
     -- JSON that only this parser refuses, or events under another content type, may be an answer.
     local is_unread = not answer and (body:find("^%s*{") and body:sub(-64):find("}%s*$")
                                       or body:find("^data:") or body:find("^event:"))
-    if is_judged and not is_unread and verdict.of_whole(answer) == "error" then
-        fail_with(self, value.is_object(answer) and verdict.error_of(answer) or nil,
-                  "its 200 held no answer")
+    local found = is_judged and not is_unread and verdict.of_whole(answer)
+    if found and found ~= "output" then
+        local has_error = found == "error" and value.is_object(answer)
+        fail_with(self, has_error and verdict.error_of(answer) or nil, "its 200 held no answer")
     end
 end
 

@@ -30,9 +30,10 @@ function _M.ask(head, route, ctx, deadline)
 end
 
 
-local function offline_plan(route, head)
+local function offline_plan(route, head, ctx)
     trouble.count_fail_open(route.id)
-    return offline.plan(route.router_conf, head, core.request.get_json_request_body_table().model)
+    return offline.plan(route.router_conf, head, ctx.system_one_body or "",
+                        core.request.get_json_request_body_table())
 end
 
 
@@ -56,7 +57,7 @@ function _M.make(conf, ctx, endpoint)
     ngx.update_time()
     local started, head = ngx.now(), heads.new("plan", route, ctx)
     local plan = _M.ask(head, route, ctx, started + route.timeout / 1000)
-                 or offline_plan(route, head)
+                 or offline_plan(route, head, ctx)
     this.plan, this.decision_ms = plan, (ngx.now() - started) * 1000
     if plan.is_private then
         privacy.protect(ctx)

@@ -979,6 +979,38 @@ return require("cjson").decode([==[
   }
  },
  "unknown_model": "There is no such model. Use \"auto\", or a name from /v1/models.",
+ "unread": {
+  "allowances": [
+   "max_completion_tokens",
+   "max_output_tokens",
+   "max_tokens"
+  ],
+  "answer_counts": [
+   "n",
+   "best_of"
+  ],
+  "assumed_output": 1000,
+  "media_marks": [
+   "\"image_url\"",
+   "\"image\"",
+   "\"input_image\"",
+   "\"computer_screenshot\"",
+   "\"file\"",
+   "\"input_file\"",
+   "\"document\"",
+   "\"image_generation_call\"",
+   "\"input_audio\"",
+   "\"audio_url\"",
+   "\"video_url\"",
+   "\"input_video_reference\"",
+   "\\u006",
+   "\\u007",
+   "\\u005f"
+  ],
+  "media_tokens": 1600,
+  "most": 1099511627776,
+  "refusal": "The router is unavailable, and without it this request may exceed max_cost on every instance. Try again later."
+ },
  "limits": {
   "max_depth": 128,
   "max_values": 250000,
@@ -1175,6 +1207,19 @@ return require("cjson").decode([==[
    "output",
    "content"
   ],
+  "regular_statuses": [
+   "queued",
+   "in_progress",
+   "completed",
+   "incomplete",
+   "cancelled"
+  ],
+  "head_fields": [
+   "object",
+   "created",
+   "created_at",
+   "system_fingerprint"
+  ],
   "client_faults": [
    400,
    413,
@@ -1184,9 +1229,14 @@ return require("cjson").decode([==[
    "invalid_prompt",
    "BadRequestError"
   ],
+  "holder_statuses": [
+   400,
+   422
+  ],
   "overflow_statuses": [
    400,
-   413
+   413,
+   422
   ],
   "overflow_bytes": 4096,
   "overflow_wordings": [

@@ -4,13 +4,13 @@
 local core = require("apisix.core")
 local generated = require("system_one.generated")
 local reply = require("system_one.reply")
+local unread = require("system_one.unread")
 
 local concat = table.concat
 local has = core.table.array_find
 local ipairs = ipairs
 local ngx = ngx
 local pairs = pairs
-local type = type
 
 local AUTO = "auto"
 local NONE = {}
@@ -96,10 +96,13 @@ local function kept(instances, names)
 end
 
 
+local function terms_of(opts, tier)
+    return opts.tiers and (opts.tiers[tier] or opts.tiers[opts.default_tier]) or NONE
+end
+
+
 local function permitted(conf, tier)
-    local opts = conf.system_one_opts
-    local terms = opts.tiers and (opts.tiers[tier] or opts.tiers[opts.default_tier])
-    return kept(conf.instances, terms and terms.instances)
+    return kept(conf.instances, terms_of(conf.system_one_opts, tier).instances)
 end
 
 
@@ -152,8 +155,9 @@ end
 
 -- The fallback, then the rest in the file's order, as far as the request may use them.
 -- `conf` is what the runner would get, and `head` has the tier, the protocol and the variables.
-function _M.plan(conf, head, model)
-    local opts = conf.system_one_opts
+-- `raw` is the client's body, and `fields` is that body parsed.
+function _M.plan(conf, head, raw, fields)
+    local opts, model = conf.system_one_opts, fields.model
     local rules = matched_rules(opts, head.variables or NONE)
     local plan = empty_plan(conf, rules)
     local usable, first = permitted(conf, head.tier), {}
@@ -162,8 +166,7 @@ function _M.plan(conf, head, model)
     end
     first[#first + 1] = opts.fallback or conf.instances[1].name
 
-    local pinned = opts.pinning == "strict" and type(model) == "string"
-                   and pinned_names(conf, model)
+    local pinned = opts.pinning == "strict" and model ~= nil and pinned_names(conf, model)
     if pinned and (pinned[1] or model ~= "" and model ~= AUTO) then
         first, usable = pinned, kept(usable, pinned)
         if not usable[1] then
@@ -175,20 +178,26 @@ function _M.plan(conf, head, model)
         return refuse_by(plan, rules)
     end
 
-    local speaks = {}
+    local max_cost = terms_of(opts, head.tier).max_cost or opts.max_cost
+    local size = max_cost and unread.size_of(raw, fields)
+    local takes, is_spoken = {}, false
     for _, instance in ipairs(usable) do
-        speaks[instance.name] = not instance.protocols or has(instance.protocols, head.protocol)
-        if speaks[instance.name] and not has(first, instance.name) then
+        local speaks = not instance.protocols or has(instance.protocols, head.protocol)
+        is_spoken = is_spoken or speaks
+        takes[instance.name] = speaks and (not size or unread.most_cost(instance, size) <= max_cost)
+        if takes[instance.name] and not has(first, instance.name) then
             plan.reserves[#plan.reserves + 1] = instance.name
         end
     end
     for _, name in ipairs(first) do
-        if speaks[name] and not has(plan.instances, name) then
+        if takes[name] and not has(plan.instances, name) then
             plan.instances[#plan.instances + 1] = name
         end
     end
-    if not (plan.instances[1] or plan.reserves[1]) then
+    if not is_spoken then
         return refuse(plan, "no_capable_instance", "No instance speaks " .. head.protocol .. ".")
+    elseif not (plan.instances[1] or plan.reserves[1]) then
+        return refuse(plan, "runner_unavailable", generated.unread.refusal)
     end
     return plan
 end

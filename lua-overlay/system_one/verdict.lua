@@ -23,9 +23,11 @@ end
 
 local CLIENT_FAULTS = set_of(tables.client_faults)
 local ERROR_TYPES = set_of(tables.error_types)
+local HEAD_FIELDS = set_of(tables.head_fields)
 local LABELS = set_of(tables.labels)
 local OVERFLOW_STATUSES = set_of(tables.overflow_statuses)
 local PREAMBLE_TYPES = set_of(tables.preamble_types)
+local REGULAR_STATUSES = set_of(tables.regular_statuses)
 
 
 local function is_error(answer)
@@ -98,15 +100,32 @@ function _M.of_whole(answer)
     if not is_object(answer) then
         return "error"
     end
-    if not (is_error(answer) or answer.status == "failed") then
-        return "output"
+    if value.is_list(answer.choices) and answer.choices[1] then
+        for _, choice in ipairs(answer.choices) do
+            if not is_object(choice) or holds_something(choice.message) then
+                return "output"
+            end
+        end
+        return _M.of_event(answer)
     end
+    local is_known = false
     for _, field in ipairs(tables.output_fields) do
         if is_something(answer[field]) then
             return "output"
         end
+        is_known = is_known or answer[field] ~= nil
     end
-    return "error"
+    if is_error(answer) or answer.status == "failed" then
+        return "error"
+    elseif is_something(answer.stop_reason) or REGULAR_STATUSES[answer.status] then
+        return "output"
+    end
+    for name, member in pairs(is_known and {} or answer) do
+        if not (LABELS[name] or HEAD_FIELDS[name]) and is_something(member) then
+            return "output"
+        end
+    end
+    return "preamble"
 end
 
 

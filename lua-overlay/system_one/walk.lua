@@ -4,6 +4,7 @@ local pairs = pairs
 local setmetatable = setmetatable
 local type = type
 
+local HOLDER_STATUSES = require("system_one.generated").verdict.holder_statuses
 local NONE = {}
 
 local _M = {}
@@ -82,7 +83,7 @@ function _M.fail(self, name, status, elapsed_ms, cause)
         end
     end
     local has_retries = not conf.max_retries or retries < conf.max_retries
-    self.holders = has_retries and status == 400 and self.plan.holders or nil
+    self.holders = has_retries and has(HOLDER_STATUSES, status) and self.plan.holders or nil
     self.may_go_on = has_retries
                      and (cause ~= nil or _M.may_retry(conf, status, retries, elapsed_ms))
     return self.may_go_on or self.holders ~= nil

@@ -24,7 +24,7 @@ from .policy.step import Refusal, Situation
 from .policy.variants import DEFAULT, serving_variant, variant_conf
 from .rankers.base import RankerError
 from .rankers.grouping import group_instances
-from .runtime.history import History
+from .runtime.history import NOT_YOURS, History
 from .runtime.memory import memory_key
 
 if TYPE_CHECKING:
@@ -107,6 +107,8 @@ class Decider:
             # The memory gets a third of the time, which leaves the ranker most of it.
             past = await self.history.recall(decision, scope, deadline - self.seconds * 2 / 3)
             decision.verdict = self.rulebook.check(conversation, request, past, found)
+            if past.is_anothers:  # after the rules, which say whether its text may be logged
+                raise Refusal(NOT_YOURS)
 
             at = self._situation(decision, request.protocol, scope, past, variant, explain)
             planner = self._policies[decision.variant].planner

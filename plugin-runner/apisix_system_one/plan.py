@@ -114,7 +114,7 @@ class Plan:
     holders: tuple[str, ...] = ()
     """The instances of the plan that have served this conversation, the latest first.
 
-    After a 400, the first of them that is still untried is tried next.
+    After a 400 or 422, the first of them that is still untried is tried next.
     """
     is_sealed: bool = False
     """The body has sealed blocks. An attempt on an instance that is no holder leaves them out."""

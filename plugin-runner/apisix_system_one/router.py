@@ -7,10 +7,11 @@ import os
 import time
 import traceback
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
+from .conversation.reader import model_in
 from .decider import Decider
 from .decision import NO_NOTES, Decision, Ticket
 from .network.retry_after import MAX_SECONDS
@@ -28,9 +29,11 @@ from .plan import (
 from .policy.eligibility import permitted, tier_name
 from .policy.offline import offline_plan
 from .policy.step import Refusal
+from .policy.unread import size_of
 from .policy.variants import DEFAULT, shadow_variants
 from .rankers.base import RankerError
 from .runtime.endpoints import count_tokens, list_models, take_feedback
+from .runtime.history import NOT_YOURS
 from .runtime.recorder import Recorder
 
 if TYPE_CHECKING:
@@ -131,8 +134,7 @@ class Router:
         pick = await self._decider.history.holder(scope, response_id, deadline)
         allowed = [each.name for each in permitted(self.conf, request.tier)]
         if pick is None or pick.instances[0] not in allowed:
-            message = "No response of yours with this id is known. It may have expired."
-            plan = Plan("", Reason.REFUSED, refusal=Reply.error(404, "not_found", message))
+            plan = Plan("", Reason.REFUSED, refusal=NOT_YOURS)
         else:
             plan = Plan("", Reason.PREVIOUS_RESPONSE, pick.instances[:1])
             plan.is_private = bool(pick.matched)
@@ -167,8 +169,11 @@ class Router:
         return plan
 
     def _plan_after_a_bug(self, request: Request) -> Plan:
+        fields = _fields(request.body)
+        size = size_of(request.body, fields)
+        size = size._replace(input=size.input + request.omitted)
         plan = offline_plan(
-            self.conf, request.tier, request.protocol, request.variables, _model(request.body)
+            self.conf, request.tier, request.protocol, request.variables, model_in(fields), size
         )
         plan.id, plan.reason = os.urandom(12).hex(), Reason.ROUTER_ERROR
         plan.ticket = str(Ticket(plan.id, "", "", -1, 0))
@@ -254,10 +259,9 @@ class Router:
         )
 
 
-def _model(body: bytes) -> str | None:
+def _fields(body: bytes) -> dict[str, Any]:
     """Read apart from the conversation, since the bug may be in reading that."""
     try:
-        model = orjson.loads(body).get("model")
-    except (ValueError, AttributeError):
-        return None
-    return model if isinstance(model, str) else None
+        return {**orjson.loads(body)}
+    except (ValueError, TypeError):
+        return {}

@@ -43,12 +43,17 @@ def test_a_response_belongs_to_the_consumer_who_made_it(node, serve, block, llms
     budget = {"limit": 10**6, "time_window": 600}
     client = Client(serve(block(), **{"key-auth": {}, "ai-rate-limiting": budget}).url, RESPONSES)
     eventually(lambda: all(client.get("/v1/models", other).status == 200 for _ in range(8)))
-    path = f"/v1/responses/{client.ask(headers=own).response_id}"
+    made = client.ask(headers=own).response_id
+    path = f"/v1/responses/{made}"
     eventually(lambda: client.get(path, own).instance == "b", "the outcome to arrive")
     calls = llms["b"].calls
     answers = client.get(path, other), client.delete(path, other), client.get(path)
     assert [answer.status for answer in answers] == [404, 404, 401]
+    item = {"type": "item_reference", "id": made.replace("resp_", "msg_")}
+    answers = client.ask(previous_response_id=made, headers=other), client.ask(item, headers=other)
+    assert [answer.status for answer in answers] == [404, 404]
     assert llms["b"].calls == calls
+    assert client.ask(previous_response_id=made, headers=own).reason == "previous_response"
     assert "failed to get token usage" not in node.error_log.read_text()
 
 

@@ -82,6 +82,15 @@ def test_a_side_call_neither_follows_nor_sets_the_session(serve, dialect):
         assert client.ask(FROGS, headers=SESSION).instance == "a"
 
 
+@pytest.mark.parametrize("status", [400, 422])
+def test_a_refusal_right_after_a_move_goes_back_to_the_holder(serve, dialect, llms, status):
+    client = serve()
+    assert client.ask(FROGS).instance == "a"
+    llms["b"].status = status
+    answer = client.ask(*talk(dialect, FROGS, TAXES))
+    assert (answer.status, answer.instance, llms["b"].calls) == (200, "a", 1)
+
+
 def sealed(dialect, by, number=1):
     seal = f"seal{number}-by-{by}-"
     if dialect is MESSAGES:

@@ -58,6 +58,27 @@ def test_a_whole_body_without_an_answer_is_retried(serve, llms, stream):
         assert (answer.status, answer.instance) == (200, "b"), whole
 
 
+@reads_answers
+@every_dialect
+def test_a_whole_body_that_is_empty_inside_is_no_answer(serve, llms):
+    client = serve({"cooldown": 0})
+    hollow = [b"{}", b'{"choices":[]}', b'{"id":"x","choices":null}', b'{"choices":[{"index":0}]}']
+    for whole in (*hollow, b'{"object":"response","output":[]}', b'{"content":[]}'):
+        llms["a"].whole = whole
+        answer = client.ask()
+        assert (answer.status, answer.instance) == (200, "b"), whole
+    answer = serve(fallback_strategy=None).ask()
+    assert (answer.status, bool(answer.json["error"]["message"])) == (502, True)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_malformed_chunk_ends_the_attempt_at_once(serve, llms, stream):
+    llms["a"].fault = "garble"
+    answer = serve(timeout=20_000).ask(stream=stream)
+    assert answer.seconds < 5
+    assert (answer.picked, answer.broken) == (("a", True) if stream else ("b", False))
+
+
 @every_dialect
 @pytest.mark.parametrize("stream", [False, True])
 def test_an_answer_that_speaks_of_errors_is_an_answer(serve, llms, calls, stream):

@@ -85,3 +85,16 @@ def test_strict_holds_without_the_router(serve, gateway, llms, calls):
     assert calls() == {"a": 1}
     assert client.ask(model="llama-70b").instance == "b"
     assert client.ask(model="auto").instance == "fb"
+
+
+@pytest.mark.parametrize(
+    "is_down", [False, pytest.param(True, marks=pytest.mark.needs(Feature.SEPARATE_ROUTER))]
+)
+def test_strict_refuses_a_model_that_is_no_string(serve, gateway, calls, is_down):
+    client = serve({"pinning": "strict"})
+    if is_down:
+        gateway.kill_router()
+    models = (7, 0, 1.5, True, False, None, [], ["b"], {}, {"name": "b"})
+    served = [model for model in models if client.ask(model=model).status not in (400, 404)]
+    assert (served, calls()) == ([], {})
+    assert client.post({"messages": [client.dialect.user("No model is named.")]}).status == 200

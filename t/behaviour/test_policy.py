@@ -56,6 +56,23 @@ def test_a_tier_has_its_own_terms_for_cost(serve, system_one, terms):
     assert client.ask(headers={"X-Tier": "special"}).instance == "b"
 
 
+@pytest.mark.needs(Feature.SEPARATE_ROUTER)
+def test_max_cost_holds_without_the_router(serve, gateway, llms, calls):
+    client = serve(tiers(max_cost=0.05) | {"fallback": "a"}, PRICES)
+    gateway.kill_router()
+    capped = {"X-Tier": "special"}
+    assert client.ask(headers=capped).instance == "b"
+    for dear in ({"max_tokens": 100_000}, {"n": 100}, {"system": "A long story. " * 20_000}):
+        refused = client.ask(headers=capped, **dear)
+        assert refused.status == 503
+        assert "max_cost" in refused.json["error"]["message"]
+    for name in ("b", "c", "fb"):
+        llms[name].status = 500
+    assert client.ask(headers=capped).status == 500
+    assert calls() == {"b": 2, "c": 1, "fb": 1}
+    assert client.ask(max_tokens=100_000).instance == "a", "this tier has no max_cost"
+
+
 @pytest.mark.needs(Feature.FIRST_BYTE)
 def test_a_slow_instance_moves_down_the_plan(serve, system_one, llms):
     system_one.probabilities = NEAR_TIE

@@ -100,6 +100,27 @@ async def test_a_response_is_continued_where_it_is_held_even_if_its_outcome_is_l
     assert unknown.reason == "ranked"
 
 
+async def test_only_its_maker_continues_a_response_in_any_process(route, redis_server):
+    def asks(consumer, **body):
+        return Request(json.dumps({"input": ASK, **body}).encode(), RESPONSES, consumer)
+
+    async def is_refused(consumer, **body):
+        return (await two.decide(asks(consumer, **body))).plan.refusal is not None
+
+    async with (
+        routing(route, redis=redis_server.url) as (one, _),
+        routing(route, redis=redis_server.url) as (two, _),
+    ):
+        one.report(failover(await one.plan(asks("ann")), response_id="r1", state_ids=("conv_1",)))
+        await until(lambda: is_refused("bob", conversation="conv_1"))
+        assert await is_refused("bob", previous_response_id="r1")
+        assert await is_refused("", previous_response_id="r1")
+        assert not await is_refused("bob", previous_response_id="r2")
+        two.report(failover(await two.plan(asks("bob")), response_id="r1"))  # some ids are short
+        for consumer in ("ann", "bob"):
+            assert await leads(two, asks(consumer, previous_response_id="r1"), "b")
+
+
 async def test_processes_share_memory_through_redis(route, redis_server):
     async with (
         routing(route, redis=redis_server.url) as (one, _),
@@ -147,6 +168,16 @@ async def test_a_bug_fails_open_and_logs_no_prompt(route, monkeypatch, caplog):
         assert (await router.plan(chat(ASK))).instances == ("f",)
     assert "KeyError" in caplog.text
     assert "Tuesdays" not in caplog.text
+
+
+async def test_restrictions_outlast_a_bug(monkeypatch):
+    prices = {"a": {"price": {"input": 0, "output": 1}}, "f": {"price": {"input": 0, "output": 99}}}
+    monkeypatch.setattr("apisix_system_one.decider.read_conversation", None)
+    async with routing(conf(prices, max_cost=0.01, pinning="strict")) as (router, _):
+        plan = await router.plan(chat(ASK))
+        assert (plan.reason, plan.instances + plan.reserves) == ("router_error", ("a",))
+        assert (await router.plan(chat(ASK, n=100))).refusal.status == 503
+        assert (await router.plan(chat(ASK, model=7))).refusal.status == 404
 
 
 def random_route(rng, endpoint):

@@ -16,6 +16,7 @@ from apisix_system_one.policy.eligibility import tier_name
 from apisix_system_one.route.plugin import Instance, PluginConf
 from apisix_system_one.route.router_conf import RouterConf
 from t.cases import merged
+from t.core.test_offline import body_of
 
 FILES = {
     name: json.loads((Path(__file__).parents[1] / "cases" / f"{name}.json").read_text())
@@ -92,8 +93,11 @@ def offline_plan(instances, case):
     headers = {upstream.header_of(k, ""): v for k, v in case.get("variables", {}).items()}
     rules = [r for r in tables.rules.values() if OFFLINE.variable_holds(r, headers.get(r.header))]
     tier = tier_name(conf.system_one_opts, case["tier"]) or NO_TIER
-    model = case["model"] if tables.pinning else None
-    return OFFLINE.plan(tables, tier, case["protocol"], LUA.table_from(rules), model), rules
+    text = json.dumps(body_of(case))
+    _, fields = JSON.split(text, tables.fields)
+    model = tables.pinning and fields.model and (JSON.string(fields.model) or fields.model != '""')
+    size = tables.max_costs[tier] and OFFLINE.size_of(tables.unread, text, fields)
+    return OFFLINE.plan(tables, tier, case["protocol"], LUA.table_from(rules), model, size), rules
 
 
 @cases("offline", "cases")

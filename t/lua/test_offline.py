@@ -1,27 +1,30 @@
 """The plan without a runner is the same in Lua as in Python."""
 
+import json
 import random
 
 from apisix_system_one.plan import RULES_HEADER, header_name
-from apisix_system_one.policy.offline import offline_plan
 from apisix_system_one.route.router_conf import CHAT, RESPONSES, RouterConf
 from t.cases import merged
-from t.core.test_offline import CASES
+from t.core.test_offline import CASES, body_of, in_python
 from t.lua.test_rules import cases
 
 RANKER = {"endpoint": "http://ranker.test", "model": "m", "debugging": True}
 NAMES = ["a", "b", "c", "d"]
 
 
-def in_lua(lua, conf, tier, protocol, variables, model):
+def in_lua(lua, conf, tier, protocol, variables, body):
     head = merged({}, {"tier": tier, "protocol": protocol, "variables": variables})
-    return lua.back(lua.require("offline")[b"plan"](lua(conf), lua(head), lua(model)))
+    given = map(lua, (conf, head, json.dumps(body), body))
+    return lua.back(lua.require("offline")[b"plan"](*given))
 
 
 @cases("offline", "cases")
 def test_the_shared_cases(lua, case):
     conf = {"system_one_opts": RANKER | case["system_one_opts"], "instances": CASES["instances"]}
-    plan = in_lua(lua, conf, *(case[key] for key in ("tier", "protocol", "variables", "model")))
+    plan = in_lua(
+        lua, conf, *(case[key] for key in ("tier", "protocol", "variables")), body_of(case)
+    )
     assert plan["headers"].get(RULES_HEADER, "") == ",".join(case["rules"])
     assert bool(plan.get("is_private")) == case["is_private"]
     assert ("reply" in plan) == ("refusal" in case)
@@ -45,6 +48,7 @@ def random_route(chance):
     options = {
         "fallback": chance.choice([None, *NAMES]),
         "pinning": chance.choice([False, True, "strict", "strict"]),
+        "max_cost": chance.choice([None, None, 0.003]),
         "groups": chance.choice([None, {"g": {"description": "G.", "instances": some()}}]),
         "rules": [
             {"name": f"rule {n}", "when": chance.choice(whens)} | chance.choice(effects)
@@ -58,6 +62,7 @@ def random_route(chance):
         {
             "name": name,
             "description": chance.choice(["One.", " One.\n", "Two."]),
+            "price": {"input": chance.choice([0, 1, 50]), "output": chance.choice([0, 1, 5])},
             "aliases": chance.sample(["big", "small"], chance.randint(0, 2)),
             "protocols": chance.choice([[CHAT], [CHAT, RESPONSES]]),
         }
@@ -74,9 +79,12 @@ def test_on_random_routes_and_requests(lua):
             chance.choice([None, "paid", "gold"]),
             chance.choice([CHAT, RESPONSES]),
             chance.choice([{}, *({"http_x": each} for each in ("x", "y", "y,\t x ", "x,y", "xx"))]),
-            chance.choice([None, "", "auto", "typo", "big", *NAMES]),
+            merged(
+                chance.choice([{}, {"n": 2}, {"max_tokens": 9000}, {"type": "image"}]),
+                {"model": chance.choice([None, "", "auto", "typo", "big", 7, *NAMES])},
+            ),
         )
-        wanted = offline_plan(RouterConf.model_validate(conf), *request)
+        wanted = in_python(RouterConf.model_validate(conf), *request)
         plan = in_lua(lua, conf, *request)
         assert (
             tuple(plan["instances"]),
@@ -94,4 +102,4 @@ def test_on_random_routes_and_requests(lua):
             ",".join(map(header_name, wanted.rules)),
         ), (conf, request)
         statuses.add(wanted.refusal and wanted.refusal.status)
-    assert statuses == {None, 400, 403, 404}
+    assert statuses == {None, 400, 403, 404, 503}

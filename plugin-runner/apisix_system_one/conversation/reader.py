@@ -16,7 +16,7 @@ from .everything import all_text, overridden
 from .follow_up import context_for, is_follow_up, is_greeting, may_be_follow_up
 from .messages import Messages, read_messages
 from .payloads import drop_payloads
-from .shapes import ALLOWANCES
+from .shapes import ALLOWANCES, ANSWER_COUNTS
 from .side_calls import is_side_call
 from .text import cut, human_text
 from .tokens import ASSUMED_OUTPUT_TOKENS, estimate_tokens
@@ -25,6 +25,8 @@ from .turns import MARK, Turn, Turns
 if TYPE_CHECKING:
     from ..plan import Request
     from ..route.options import Options
+
+NO_NAME = "\0"  # stands for a `model` that is no string, and so names no instance
 
 _BREAK = "\n\n"
 _OFFER = 300  # characters at the end of an answer that `include_assistant` ranks
@@ -38,10 +40,9 @@ _OWN = {  # each API's own allowances
     RESPONSES: ("max_output_tokens",),
     MESSAGES: ("max_tokens",),
 }
-_ANSWER_FIELDS = ("n", "best_of")
 _RARE_FIELDS = frozenset(
     ("prompt_cache_key", "metadata", "previous_response_id", "conversation", "thread", "container")
-).union(ALLOWANCES, _ANSWER_FIELDS)
+).union(ALLOWANCES, ANSWER_COUNTS)
 _SESSION = re.compile(r'(?:_session_|"session_id": ?")([\w-]{1,128})')
 
 
@@ -104,7 +105,7 @@ def read_conversation(request: Request, options: Options, *, count_tokens: bool)
     messages = read_messages(body, request.protocol)
     has_tools = messages.has_tools or any(map(body.get, _TOOL_FIELDS))
     conversation = Conversation(
-        model=_string(body.get("model")),
+        model=model_in(body),
         has_images=bool(messages.images),
         has_tools=has_tools,
         is_agent=has_tools,
@@ -129,6 +130,11 @@ def read_conversation(request: Request, options: Options, *, count_tokens: bool)
     return conversation
 
 
+def model_in(body: dict[str, Any]) -> str | None:
+    model = body.get("model", "")
+    return (model or None) if isinstance(model, str) else NO_NAME
+
+
 def _parse(raw: bytes) -> dict[str, Any]:
     try:
         body = orjson.loads(raw)
@@ -141,7 +147,7 @@ def _parse(raw: bytes) -> dict[str, Any]:
 
 def _read_fields(body: dict[str, Any], protocol: str, conversation: Conversation) -> None:
     conversation.max_tokens = _allowance(body, protocol)
-    conversation.answers = _largest(body, _ANSWER_FIELDS) or 1
+    conversation.answers = _largest(body, ANSWER_COUNTS) or 1
     conversation.session = conversation.session or _session(body)
     conversation.previous_response = _string(body.get("previous_response_id"))
     held = _id(body.get("conversation"), "id") or _id(body.get("thread"), "previous_message_id")

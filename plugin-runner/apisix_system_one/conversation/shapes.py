@@ -8,6 +8,9 @@ from __future__ import annotations
 ALLOWANCES = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 """The fields of a body that limit the length of the answer."""
 
+ANSWER_COUNTS = ("n", "best_of")
+"""The fields of a body that ask for several answers."""
+
 SEALED = {
     "thinking": "signature",
     "redacted_thinking": "data",

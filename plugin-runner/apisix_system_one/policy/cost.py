@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def charge(
-    price: Price, input_tokens: int, output_tokens: int, cached: int = 0, written: int = 0
+    price: Price, input_tokens: float, output_tokens: float, cached: int = 0, written: int = 0
 ) -> float:
     """`cached` and `written` are the input tokens read from, and written to, a prompt cache."""
     read_price = price.input if price.cached_input is None else price.cached_input

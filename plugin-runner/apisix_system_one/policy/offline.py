@@ -9,14 +9,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..plan import Plan, Reason, Reply
-from .eligibility import permitted, speaks
+from .eligibility import permitted, speaks, terms
 from .pinning import UNKNOWN_MODEL, asks_for_a_model, pins
 from .rules import unread_verdict
+from .unread import MAY_COST_TOO_MUCH, most_cost
 
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
     from ..route.router_conf import RouterConf
+    from .unread import Size
 
 
 def offline_plan(
@@ -25,6 +27,7 @@ def offline_plan(
     protocol: str,
     variables: Mapping[str, str] | None = None,
     model: str | None = None,
+    size: Size | None = None,
 ) -> Plan:
     """The fallback, then the rest in the file's order, as far as the request may use them."""
     options = conf.system_one_opts
@@ -48,6 +51,9 @@ def offline_plan(
     names = [name for name in allowed if speaks(usable[name], protocol)]
     if not names:
         plan.refusal = Reply.error(400, "no_capable_instance", f"No instance speaks {protocol}.")
+    elif size and (max_cost := terms(conf, tier).max_cost) is not None:
+        names = [name for name in names if most_cost(usable[name], size) <= max_cost]
+        plan.refusal = None if names else MAY_COST_TOO_MUCH
     plan.instances = tuple(name for name in dict.fromkeys(first) if name in names)
     plan.reserves = tuple(name for name in names if name not in first)
     return plan

@@ -35,6 +35,8 @@ class Past:
     cleared: frozenset[str] = frozenset()
     is_small_talk: bool = False
     """All earlier human turns were greetings."""
+    is_anothers: bool = False
+    """The request names state that another consumer made."""
     is_forgotten: bool = False
     """The request names history that is at a provider, and of which nothing is known."""
 

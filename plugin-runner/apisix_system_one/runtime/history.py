@@ -6,7 +6,7 @@ import asyncio
 from typing import TYPE_CHECKING
 
 from ..decision import NO_NOTES, Notes
-from ..plan import MAX_STATE_IDS
+from ..plan import MAX_STATE_IDS, Reply
 from ..policy.affinity import has_affinity
 from ..policy.past import NO_PAST, Past, Pick
 from ..policy.state import foreign_after_a_move
@@ -22,6 +22,10 @@ if TYPE_CHECKING:
     from ..route.router_conf import RouterConf
     from .services import Services
 
+NOT_YOURS = Reply.error(
+    404, "not_found", "No response of yours with this id is known. It may have expired."
+)
+
 _OUTCOME_WAITS = (0.005, 0.02, 0.05)  # seconds, for a response's outcome that is on its way
 _MOST_OTHERS = 3
 
@@ -33,6 +37,7 @@ class History:
         self._services = services
         self._memory = services.memory
         self._keeps_rules = keeps_rules
+        self._anonymous = memory_key(conf.route, "")
 
     async def recall(self, decision: Decision, scope: str, deadline: float) -> Past:
         """What is known of the request's conversation. It also sets the decision's keys."""
@@ -49,19 +54,25 @@ class History:
             return NO_PAST
 
         named = [talk.previous_response] if talk.previous_response is not None else []
+        ids = (*named, *talk.state_ids)
         groups = [
-            [response_key(scope, id) for id in (*named, *talk.state_ids)],
+            [response_key(scope, id) for id in ids],
             turn_keys if talk.tool_call is not None else [],
             _turn_keys(scope, talk.earlier_turn, talk.earlier_tool_call),
             # Without a session's id, equal openings must not tie two conversations together.
             [session_key] if session_key and (talk.session or not is_first) else [],
             rule_keys,
+            [*map(self._maker_key, ids)] if talk.has_hidden_history or talk.is_bound else [],
         ]
         keys = [key for group in groups for key in group]
         found = iter(await self._read(keys, deadline, awaits_first=talk.has_hidden_history))
-        states, turns, earlier, session, rules = ([next(found) for _ in each] for each in groups)
+        states, turns, earlier, session, rules, makers = (
+            [next(found) for _ in each] for each in groups
+        )
 
         past = Past(_first(states[:1] if named else states), _first(turns), _first(earlier))
+        for own, maker in zip(states, makers, strict=False):
+            past.is_anothers |= bool(maker and not own and maker.variant != scope)
         past.is_small_talk = talk.opening != talk.subject and talk.subject in (
             "",
             _words(talk.turn),
@@ -131,6 +142,10 @@ class History:
             pick = Pick((answered,), False, variant, foreign, (), notes.matched, notes.cleared)
             for key in (*(response_key(ticket.scope, id) for id in ids), *notes.state_keys):
                 self._memory.put(key, pick, f"{ticket.scope} state")
+            if ticket.scope != self._anonymous:
+                maker = Pick((), False, ticket.scope)
+                for id in ids:
+                    self._memory.put(self._maker_key(id), maker, f"{ticket.scope} state")
         if not has_moved:
             return
         failed = {attempt.instance for attempt in outcome.failed}
@@ -167,6 +182,10 @@ class History:
             await asyncio.sleep(wait)
             picks = await self._memory.get_all(keys, deadline)
         return picks
+
+    def _maker_key(self, id: str) -> str:
+        """The same for all consumers. Its pick has the scope of the id's maker as `variant`."""
+        return memory_key(self._conf.route, "maker", id)
 
     def _session_key(self, scope: str, talk: Conversation) -> str:
         if not has_affinity(self._options, talk):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ... import plan
 from ...conversation import shapes
 from ...network import retry_after
+from ...policy import unread
 from ...policy.pinning import UNKNOWN_MODEL
 from ...rankers.table import KINDS
 from ...route.schema import child, file_schema, overlay_schema, plugin_schema
@@ -63,6 +64,7 @@ def _tables() -> dict[str, Any]:
         "client_left": errors.CLIENT_LEFT,
         "errors": {kind: row._asdict() for kind, row in rows.items()},
         "unknown_model": UNKNOWN_MODEL.body["error"]["message"],
+        "unread": unread.TABLES | {"refusal": unread.MAY_COST_TOO_MUCH.body["error"]["message"]},
         "limits": _constants(limits, "MAX_DEPTH MAX_VALUES TOO_DEEP TOO_MANY"),
         "parameters": _constants(shapes, "ALLOWANCES")
         | _constants(parameters, "MIN_THINKING_BUDGET THINKING_SHARE"),

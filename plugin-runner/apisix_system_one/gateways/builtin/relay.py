@@ -170,7 +170,8 @@ class Relay:
         """What the client gets if no other instance is tried after this 200."""
         told = self.reader.error
         if told is None:
-            raise HttpError("its answer was empty" if _is_events(headers) else "it sent no JSON")
+            is_empty = _is_events(headers) or body.lstrip().startswith(b"{")
+            raise HttpError("its answer was empty" if is_empty else "it sent no JSON")
         self.is_no_answer, self.status = True, verdict.status_of(told)
         if verdict.is_overflow(orjson.dumps(told)):
             self.cause = "overflow"

@@ -79,7 +79,8 @@ class Judge:
         if reader.has_output:
             return
         if reader.error is None:
-            cause = "it sent no JSON" if body and not self._is_stream else "its answer was empty"
+            is_empty = self._is_stream or body.lstrip()[:1] in (b"", b"{")
+            cause = "its answer was empty" if is_empty else "it sent no JSON"
             reply = error("instance_failed", f"No answer from the LLM: {cause}.")
             self.replacement = messages.immediate(reply)
         elif (status := verdict.status_of(reader.error)) == 400:

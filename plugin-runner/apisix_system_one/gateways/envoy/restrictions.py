@@ -1,4 +1,4 @@
-"""A route's rules and strict pinning, as the bootstrap and the service each hold them.
+"""A route's rules, strict pinning and `max_cost`, as the bootstrap and the service each hold them.
 
 The two may have read different versions of the route. So each restriction has a digest, and the
 bootstrap enforces by itself those whose digests the service does not name.
@@ -10,8 +10,10 @@ import json
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
 
+from ...conversation.shapes import ALLOWANCES, ANSWER_COUNTS
 from ...plan import header_name
-from ...policy.eligibility import permitted, speaks
+from ...policy import unread
+from ...policy.eligibility import permitted, speaks, terms
 from ...policy.offline import offline_plan
 from ...policy.pinning import UNKNOWN_MODEL, asks_for_a_model, pins
 from ...policy.rules import Verdict, unread_verdict
@@ -38,13 +40,18 @@ class Restrictions:
         self._narrowing = {rule.name for rule in options.rules if rule.only}
         self._pins = pins(conf) if options.pinning == "strict" else {}
         self._pinning = _digest(self._pins) if self._pins else None
+        self._max_costs = {
+            tier: limit
+            for tier in options.tiers or [NO_TIER]
+            if (limit := terms(conf, tier).max_cost) is not None
+        }
         self.digests = frozenset(filter(None, [*map(_rule_digest, self._rules), self._pinning]))
         self.narrow = bool(self._narrowing or self._pins)
-        """Whether any of them keeps a request from an instance."""
+        """Whether a rule or strict pinning keeps a request from an instance."""
 
     def bind(self, plan: Plan) -> bool:
         """Whether the plan may have been narrowed, so that no other instance may stand in."""
-        return bool(self._pins) or not self._narrowing.isdisjoint(plan.rules)
+        return bool(self._pins or self._max_costs) or not self._narrowing.isdisjoint(plan.rules)
 
     def assumed(self, headers: Collection[str]) -> dict[str, str] | None:
         """Values that match every restricting rule on a header that is not among `headers`.
@@ -93,6 +100,19 @@ class Restrictions:
             "pinning": self._pinning,
             "pins": {key: {"order": each, "allowed": as_set(each)} for key, each in pinned.items()},
             "routed_models": as_set(m for m in ("", AUTO) if not asks_for_a_model(m, None)),
+            "fields": as_set(("model", *ALLOWANCES, *ANSWER_COUNTS)),
+            "max_costs": self._max_costs,
+            "unread": unread.TABLES if self._max_costs else None,
+            "rates": {
+                header_name(each.name): {
+                    "input": each.price.input,
+                    "output": each.price.output,
+                    "forced": each.max_tokens,
+                    "ceiling": each.capabilities.max_output_tokens,
+                }
+                for each in conf.instances
+                if each.price and self._max_costs
+            },
             "is_sealed": offline_plan(conf, None, "").is_sealed,
             "refusals": self._refusals(),
         }
@@ -100,6 +120,7 @@ class Restrictions:
     def _refusals(self) -> dict[str, Any]:
         refusals: dict[str, Any] = {
             "unknown_model": as_reply(UNKNOWN_MODEL),
+            "too_dear": as_reply(unread.MAY_COST_TOO_MUCH),
             "unspoken": {
                 protocol: as_reply(error("no_capable_instance", f"No instance speaks {protocol}."))
                 for protocol in CLIENT_PATHS

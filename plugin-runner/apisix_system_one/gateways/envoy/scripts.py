@@ -18,6 +18,7 @@ from ..shared import limits, parameters, sealed
 from ..shared.errors import error
 from ..shared.paths import COUNT_TOKENS, MODELS, RESPONSE_ID, STORED, STORED_QUERY
 from ..shared.upstream import FORWARDED_HEADERS, RETURNED_HEADERS
+from ..shared.verdict import HOLDER_STATUSES
 from ..shared.walk import retries_status
 from . import contract
 from .chunks import as_json, as_reply, as_set, literal, script, source
@@ -171,6 +172,7 @@ def retry_rules(conf: PluginConf) -> dict[str, Any]:
     """For `may_retry` in walk.lua."""
     return {
         "statuses": as_set(status for status in range(400, 600) if retries_status(conf, status)),
+        "holder_statuses": as_set(HOLDER_STATUSES),
         "max_retries": conf.max_retries,
         "within_ms": conf.retry_on_failure_within_ms,
     }

@@ -50,9 +50,9 @@ class AnswerReader:
         if answer is None:
             # Clients read what this parser refuses, such as the -Infinity of a log probability.
             self.has_output = body.lstrip().startswith(b"{") and body.rstrip().endswith(b"}")
-        elif verdict.of_whole(answer) == "error":
+        elif (found := verdict.of_whole(answer)) == "error":
             self.error = verdict.error_of(answer)
-        else:
+        elif found == "output":
             self.has_output = True
             self._note(answer)
 

@@ -49,10 +49,17 @@ LABELS = ("type", "id", "role", "status", "phase", "model", "usage", "index", "c
 # A whole body that has something in one of these is an answer, whatever else it has.
 OUTPUT_FIELDS = ("choices", "output", "content")
 
+# Without output, it is an answer only if it has a `stop_reason`, or one of these as its `status`.
+REGULAR_STATUSES = ("queued", "in_progress", "completed", "incomplete", "cancelled")
+HEAD_FIELDS = ("object", "created", "created_at", "system_fingerprint")  # labels of a whole body
+
 # An error whose `code`, `status` or `type` is one of these is the request's fault.
 CLIENT_FAULTS = (400, 413, 422, "400", "invalid_request_error", "invalid_prompt", "BadRequestError")
 
-OVERFLOW_STATUSES = (400, 413)
+# After one of these, the instance that held the conversation before is tried.
+HOLDER_STATUSES = (400, 422)
+
+OVERFLOW_STATUSES = (400, 413, 422)
 OVERFLOW_BYTES = 4096  # of an error's body are searched, in lower case, for one of the wordings
 OVERFLOW_WORDINGS = (
     "context_length_exceeded",  # the code at OpenAI, Azure, Groq and Cerebras
@@ -109,11 +116,28 @@ def of_event(event: Any) -> Verdict:
 
 
 def of_whole(answer: Any) -> Verdict:
-    """For the parsed body of a 200 that is no stream; None stands for one that is not JSON."""
+    """For the parsed body of a 200 that is no stream; None stands for one that is not JSON.
+
+    A body that is only the frame of an answer, such as `{"choices": []}`, is a preamble.
+    """
     if not isinstance(answer, dict):
         return "error"
-    has_failed = _is_error(answer) or answer.get("status") == "failed"
-    return "error" if has_failed and not any(map(answer.get, OUTPUT_FIELDS)) else "output"
+    choices = answer.get("choices")
+    if choices and isinstance(choices, list):
+        for choice in choices:
+            if not isinstance(choice, dict) or _holds_something(choice.get("message")):
+                return "output"
+        return of_event(answer)
+    if any(map(answer.get, OUTPUT_FIELDS)):
+        return "output"
+    if _is_error(answer) or answer.get("status") == "failed":
+        return "error"
+    if answer.get("stop_reason") or answer.get("status") in REGULAR_STATUSES:
+        return "output"
+    is_unknown = answer.keys().isdisjoint(OUTPUT_FIELDS) and any(
+        value for name, value in answer.items() if name not in LABELS + HEAD_FIELDS
+    )
+    return "output" if is_unknown else "preamble"
 
 
 def error_of(answer: Any) -> Any:

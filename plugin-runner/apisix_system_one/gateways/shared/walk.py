@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ...plan import Plan
 from ...policy.offline import offline_plan
+from .verdict import HOLDER_STATUSES
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Collection, Iterable
@@ -65,7 +66,7 @@ class Walk:
         def first_of(names: Iterable[str]) -> str | None:
             return _first_usable(plan, (each for each in names if each not in passed), self._state)
 
-        if status == 400 and (holder := first_of(plan.holders)):
+        if status in HOLDER_STATUSES and (holder := first_of(plan.holders)):
             return holder
         if cause is None and not may_retry(conf, status, retries, elapsed_ms):
             return None

@@ -38,9 +38,46 @@ local function refusal_by(rules, refusals)
 end
 
 
+-- The twin of `size_of` in unread.py. `fields` has the JSON of the body's top-level values.
+function _M.size_of(tables, text, fields)
+    local function largest(names, least)
+        for _, name in ipairs(names) do
+            local count = fields[name] or "null"
+            least = math.max(least, count == "null" and 0 or tonumber(count) or tables.most)
+        end
+        return least
+    end
+
+    local input = #text
+    for _, mark in ipairs(tables.media_marks) do
+        local at = text:find(mark, 1, true)
+        while at do
+            input, at = input + tables.media_tokens, text:find(mark, at + #mark, true)
+        end
+    end
+    return {
+        input = input,
+        output = largest(tables.allowances, tables.assumed_output),
+        answers = largest(tables.answer_counts, 1),
+    }
+end
+
+
+local function affordable(rates, size, max_cost)
+    local found = {}
+    for name, rate in pairs(rates) do
+        local output = math.min(rate.forced or size.output, rate.ceiling or math.huge)
+        local cost = rate.input * size.input + rate.output * output * size.answers
+        found[name] = cost / 1e6 <= max_cost
+    end
+    return found
+end
+
+
 -- Returns a plan with the set of its instances as `allowed`, or nil and the refusal.
--- `rules` are those that count as matched. `model` is given only if it must be honoured.
-function _M.plan(tables, tier, protocol, rules, model)
+-- `rules` are those that count as matched. `model` is given only if it must be honoured, and
+-- `size` only if the tier's `max_cost` must.
+function _M.plan(tables, tier, protocol, rules, model, size)
     local usable, first = tables.tiers[tier], {}
     for _, rule in ipairs(rules) do
         first[#first + 1] = rule.prefer
@@ -63,6 +100,10 @@ function _M.plan(tables, tier, protocol, rules, model)
     usable = kept(usable, tables.speakers[protocol])
     if #usable == 0 then
         return nil, tables.refusals.unspoken[protocol]
+    end
+    usable = size and kept(usable, affordable(tables.rates, size, tables.max_costs[tier])) or usable
+    if #usable == 0 then
+        return nil, tables.refusals.too_dear
     end
 
     local allowed, unplaced, instances = {}, {}, {}

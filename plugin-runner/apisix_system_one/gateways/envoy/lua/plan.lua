@@ -6,7 +6,6 @@ local settings, messages, json, offline, walk = ...
 
 local HEALTH_CACHE_MS = 250
 local HEALTH_CALL_MS = 1000
-local MODEL = {model = true}
 
 local health = {}  -- by instance; each worker thread has its own
 
@@ -36,7 +35,7 @@ local function own_plan(state, body)
     if state.kind == "stored" then
         return offline.plan(tables, state.tier, settings.stored_protocol, {})
     end
-    local rules, names, model = {}, {}, nil
+    local rules, names, model, size = {}, {}, nil, nil
     for _, place in ipairs(state.rules) do
         local rule = tables.rules[place]
         if not checked[rule.digest] then
@@ -52,10 +51,13 @@ local function own_plan(state, body)
         if excess then
             return nil, settings.too_complex[excess]
         end
-        local _, found = json.split(reads_model and text or "{}", MODEL)
-        model = found and json.string(found.model)
+        local reads_size = not state.plan and tables.max_costs[state.tier]
+        local _, found = json.split((reads_model or reads_size) and text or "{}", tables.fields)
+        found = found or {}
+        model = reads_model and found.model and (json.string(found.model) or true)  -- no name
+        size = reads_size and offline.size_of(tables.unread, text, found)
     end
-    return offline.plan(tables, state.tier, state.kind, rules, model)
+    return offline.plan(tables, state.tier, state.kind, rules, model, size)
 end
 
 

@@ -57,7 +57,7 @@ function _M.after(plan, rules, windows, attempts, status)
     if not left then
         return nil
     end
-    if status == 400 and left.holders[1] then
+    if rules.holder_statuses[status] and left.holders[1] then
         return left.holders[1]
     end
     if not (last.cause or _M.may_retry(rules, status, retries, last.ms)) then
