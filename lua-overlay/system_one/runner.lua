@@ -87,6 +87,8 @@ local function exchange(sock, route, head, body, deadline)
         end
         template = wire.template(token)
         route.template = template
+        -- That took some of the time, and the runner would count from this call.
+        head = ('{"until":%.3f,'):format(deadline) .. head:sub(2)
     end
 
     last_id = last_id % 0x7fffffff + 1  -- Apache's runner rejects 0

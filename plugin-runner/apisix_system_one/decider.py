@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import time
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -117,6 +118,8 @@ class Decider:
                 plan.instances, plan.reserves = planner.led(lead, at)
                 plan.reason, plan.spill = lead.reason, lead.spill
             else:
+                if request.until:
+                    deadline = min(deadline, self._deadline_for(request.until))
                 await self._rank(decision, at, deadline)
             name_holders(plan, at)
             decision.situation = at
@@ -140,6 +143,10 @@ class Decider:
         deadline = asyncio.get_running_loop().time() + self.seconds
         await self._rank(decision, at, deadline, is_shadow=True)
         return decision
+
+    def _deadline_for(self, until: float) -> float:
+        margin = self._options.timeout / 1000 - self.seconds
+        return asyncio.get_running_loop().time() + until - time.time() - margin
 
     async def _read(self, request: Request) -> tuple[Conversation, Collection[str]]:
         """The conversation, and the rules' patterns that it holds."""

@@ -93,6 +93,8 @@ class Request:
     """Those that the route's rules name. A repeated header's values are joined by commas."""
     inserted: Sequence[str] = field(default=(), repr=False)
     """The first 200 characters of each text that another plugin of the gateway put in `body`."""
+    until: float = 0
+    """The Unix time at which the gateway stops waiting, if it has used up some of `timeout`."""
 
 
 @dataclass(slots=True)

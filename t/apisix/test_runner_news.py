@@ -1,6 +1,7 @@
 """What a worker tells the runner outside any request: its backlog, and routes that are gone."""
 
 import json
+import threading
 
 import pytest
 import requests
@@ -80,3 +81,17 @@ def test_a_rule_sees_its_header_behind_a_hundred_others(serve, block):
     rule = {"name": "r", "when": {"variable": "http_x_class", "equals": "secret"}, "only": ["c"]}
     headers = {f"X-{number}": "1" for number in range(120)} | {"X-Class": "secret"}
     assert serve(block({"rules": [rule]})).ask(headers=headers).instance == "c"
+
+
+def test_the_time_to_hand_over_a_route_is_taken_from_its_first_ranking(
+    node, serve, block, system_one
+):
+    system_one.fault = "hang"
+    client = serve(block({"timeout": 3000}))
+    node.runner.start()  # it has forgotten the route
+    node.runner.process.freeze()
+    thaw = threading.Timer(1, node.runner.process.thaw)
+    thaw.start()
+    answer = client.ask()
+    thaw.join()
+    assert (answer.instance, answer.reason) == ("fb", "ranker_timeout")

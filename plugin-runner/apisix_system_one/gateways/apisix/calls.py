@@ -43,6 +43,7 @@ class _Head(msgspec.Struct):
     session: str = ""
     variables: dict[str, str] = {}
     inserted: list[str] = []
+    until: float = 0
     name: str | None = None
     """Of a model, or the id of a response."""
 
@@ -57,6 +58,7 @@ class _Head(msgspec.Struct):
             self.session,
             self.variables,
             self.inserted,
+            self.until,
         )
 
 
