@@ -32,7 +32,14 @@ def system(text):
     return {"role": "system", "content": text}
 
 
+AGENTS_MD = f"# AGENTS.md instructions for /src\n\n# Rules\n\n{NOISE}\n\n- Use tabs.\n- Run make."
 WRAPPED = {
+    "untagged-file": [user(f"{AGENTS_MD}\n\n{ASK}")],
+    "untagged-file-no-gap": [user(f"{AGENTS_MD}\n{ASK}")],
+    "untagged-file-and-blocks": [user(f"{AGENTS_MD}\n\n{ASK}\n\n{ENVIRONMENT}")],
+    "untagged-file-apart": [user(f"{AGENTS_MD}\n\n{NOISE}"), user(ASK)],
+    "untagged-file-last": [user(ASK), user(f"{AGENTS_MD}\n\n{NOISE}")],
+    "named-file": [user(f"Instructions from: /src/CLAUDE.md\n{NOISE}\n\n{ASK}")],
     "claude-code": [parts(f"<system-reminder>\n{NOISE}\n</system-reminder>", ASK)],
     "claude-code-ide": [parts(f"<ide_opened_file>{NOISE}</ide_opened_file>", ASK)],
     "claude-code-command": [
@@ -318,3 +325,12 @@ def test_a_persons_request_is_no_side_call(messages):
 def test_hostile_markup_is_read(start, unit):
     """A reader that is quadratic in any of these would not end."""
     assert ASK in read(chat(ASK, f"{start}{unit * 50_000}</p>\n{ASK}")).text
+
+
+def test_words_after_an_untagged_file_keep_their_paste_and_their_turn():
+    asked = f"{ASK}\n\n```py\nimport os\n\nos.nice(1)\n```"
+    first = read(chat(f"{AGENTS_MD}\n\n{asked}"))
+    assert first.text == asked
+    later = read(chat(f"{AGENTS_MD}\n\n{asked}", assistant("…"), tool_result()))
+    assert later.turn == first.turn
+    assert read(chat(AGENTS_MD)).text == ""

@@ -21,6 +21,8 @@ class Client(NamedTuple):
     """Names of tags that hold the user's words, in a text that has one of the client's `blocks`."""
     notes: tuple[str, ...] = ()
     """Patterns for how a message, or a part of one, begins that is all the client's."""
+    preambles: tuple[str, ...] = ()
+    """The same for a file of instructions whose end is not marked. The user's words may follow."""
     results: tuple[str, ...] = ()
     """Patterns for how a message begins that is a tool's output."""
     answers: tuple[str, ...] = ()
@@ -54,7 +56,7 @@ CLIENTS = (
             r"(?:info|instructions|rules|state|structure|details)",
             r"(?:current|active|open|visible)_(?:files?|tabs)",
         ),
-        notes=(
+        preambles=(
             rf"(?:{_AGENTS_MD}|(?:Instructions from: |Contents of )\S{{0,500}}(?:AGENTS|CLAUDE)"
             r"\.md(?: \([^\n]{1,200}\))?:?\n\s*+)(?!<INSTRUCTIONS>)",
         ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import dropwhile
 from typing import TYPE_CHECKING
 
 from .clients import CLIENTS, any_of, of_all
@@ -19,7 +20,9 @@ _BLOCKS = tag_pattern(any_of("blocks"))
 _WORDS = tag_pattern(any_of("words"))
 _QUERY = tag_pattern("user_query|user_question|userRequest")
 _OWN_BLOCKS = [re.compile("|".join(client.blocks)) for client in CLIENTS if client.words]
-_NOTE = re.compile(any_of("notes"))
+_NOTE = re.compile(f"{any_of('notes')}|{any_of('preambles')}")
+_PREAMBLE = re.compile(any_of("preambles"))
+_FILES_LINE = re.compile(r"[#|>]|[-*+] |\d+[.)] ")  # of Markdown, as a question seldom begins
 _RESULT = re.compile(any_of("results"))
 _ANSWER = re.compile(rf"{any_of('answers')}(?=<{any_of('words')}>)")
 _HEADER = re.compile(
@@ -59,6 +62,20 @@ def unwrapped(parts: Sequence[str], reply: str | None, ignore_tags: Sequence[str
     if "\n" in text or text.startswith(("[", "<")):
         text = question_in(_between_marks(_without_headers(text)))
     return text
+
+
+def after_preamble(parts: Sequence[str], ignore_tags: Sequence[str]) -> str:
+    """The last paragraph of a file of instructions, where a client has added the user's words."""
+    for part in map(str.strip, reversed(parts)):
+        if opening := _PREAMBLE.match(part):
+            text = unwrapped([part[opening.end() :]], None, ignore_tags) or ""
+            # Pasted code belongs to the words before it.
+            end = text.rfind("\n```", 0, -3) if text.endswith("\n```") else len(text)
+            head = text[: max(end, 0)].rstrip()
+            paragraph = head.rpartition("\n\n")[2]
+            words = "\n".join(dropwhile(_FILES_LINE.match, paragraph.split("\n")))
+            return words and words + text[len(head) :]
+    return ""
 
 
 def examples_in(events: Sequence[Event]) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from .envelopes import examples_in, unwrapped
+from .envelopes import after_preamble, examples_in, unwrapped
 from .text import cut, human_text
 
 if TYPE_CHECKING:
@@ -98,7 +98,20 @@ class Turns:
             return ""
         reply = self._messages.replies.get(place, "") if place else None
         words = unwrapped(self.parts(place), reply, self._options.ignore_tags)
+        if words == "" and self._stands_alone(place):
+            words = after_preamble(self.parts(place), self._options.ignore_tags)
         return words and human_text(words, (), self._options.max_prompt_chars)
+
+    def _stands_alone(self, place: int) -> bool:
+        """Whether the assistant answers this event, and has had nothing else since it spoke."""
+        replies = self._messages.replies
+        if place + 1 < len(self._messages.events) and place + 1 not in replies:
+            return False
+        while place and place not in replies:
+            place -= 1
+            if self._words(place) != "":
+                return False
+        return True
 
 
 def _without_inserted(text: str, inserted: str) -> str:
