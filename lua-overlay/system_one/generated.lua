@@ -1148,6 +1148,52 @@ return require("cjson").decode([==[
    "thinking_blocks",
    "reasoning_details"
   ],
+  "signed": [
+   [
+    "extra_content",
+    [
+     [
+      "google",
+      "thought_signature"
+     ]
+    ]
+   ],
+   [
+    "provider_specific_fields",
+    [
+     [
+      "thought_signature"
+     ],
+     [
+      "thought_signatures"
+     ],
+     [
+      "thinking_blocks",
+      "signature"
+     ],
+     [
+      "thinking_blocks",
+      "data"
+     ],
+     [
+      "reasoning_details",
+      "signature"
+     ],
+     [
+      "reasoning_details",
+      "data"
+     ]
+    ]
+   ]
+  ],
+  "unsigned": "skip_thought_signature_validator",
+  "call_stand_ins": {
+   "extra_content": {
+    "google": {
+     "thought_signature": "skip_thought_signature_validator"
+    }
+   }
+  },
   "histories": [
    "messages",
    "input"

@@ -31,24 +31,57 @@ local function list_in(item, field)
 end
 
 
+local function signature_in(field, paths)
+    for _, path in ipairs(paths) do
+        local found = field
+        for _, key in ipairs(path) do
+            found = is_object(found) and found[key]
+            found = is_list(found) and found[#found] or found
+        end
+        if type(found) == "string" and found ~= "" and found ~= tables.unsigned then
+            return found
+        end
+    end
+end
+
+
 -- The set of the sealed blocks up to the last whose seal ends with `up_to`; nil if it is empty.
 local function blocks_in(items, up_to)
-    local blocks = {}
+    local blocks, seals = {}, {}
+
+    local function add(block, seal)
+        if seal then
+            blocks[#blocks + 1], seals[block] = block, seal
+        end
+    end
+
+    -- Gemini's and LiteLLM's fields of a message or a tool call count as blocks.
+    local function add_signed(holder)
+        for _, row in ipairs(is_object(holder) and tables.signed or {}) do
+            local field = holder[row[1]]
+            add(field, field and signature_in(field, row[2]))
+        end
+    end
+
     for _, item in ipairs(items) do
         if seal_of(item) then
-            blocks[#blocks + 1] = item
+            add(item, seal_of(item))
         else
             for _, field in ipairs(tables.lists) do
                 for _, block in ipairs(list_in(item, field)) do
-                    blocks[#blocks + 1] = seal_of(block) and block or nil
+                    add(block, seal_of(block))
                 end
+            end
+            add_signed(item)
+            for _, call in ipairs(list_in(item, "tool_calls")) do
+                add_signed(call)
             end
         end
     end
 
     local gone
     for i = #blocks, 1, -1 do
-        if gone or up_to == "" or seal_of(blocks[i]):sub(-#up_to) == up_to then
+        if gone or up_to == "" or seals[blocks[i]]:sub(-#up_to) == up_to then
             gone = gone or {}
             gone[blocks[i]] = true
         end
@@ -57,9 +90,29 @@ local function blocks_in(items, up_to)
 end
 
 
+-- A copy without the fields that are gone; nil if none is.
+local function unsigned(holder, gone, stand_ins)
+    local changed
+    for _, row in ipairs(is_object(holder) and tables.signed or {}) do
+        if gone[holder[row[1]]] then
+            changed = changed or clone(holder)
+            changed[row[1]] = stand_ins[row[1]]
+        end
+    end
+    return changed
+end
+
+
 -- The message without those blocks; nil if that leaves it empty.
 local function message_without(message, gone)
-    local changed
+    local changed, calls = unsigned(message, gone, {}), new_list()
+    for i, call in ipairs(list_in(message, "tool_calls")) do
+        calls[i] = unsigned(call, gone, tables.call_stand_ins) or call
+        if calls[i] ~= call then
+            changed = changed or clone(message)
+            changed.tool_calls = calls
+        end
+    end
     for _, field in ipairs(tables.lists) do
         local blocks, kept = list_in(message, field), new_list()
         for _, block in ipairs(blocks) do

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from t.behaviour.client import by_keyword
-from t.behaviour.dialects import MESSAGES, RESPONSES, every_dialect, in_dialects
+from t.behaviour.dialects import CHAT, MESSAGES, RESPONSES, every_dialect, in_dialects
 from t.behaviour.routes import NAMES
 
 FROGS = "Describe the life cycle of the frog in northern ponds."
@@ -93,6 +93,10 @@ def test_a_refusal_right_after_a_move_goes_back_to_the_holder(serve, dialect, ll
 
 def sealed(dialect, by, number=1):
     seal = f"seal{number}-by-{by}-"
+    if dialect is CHAT:
+        asked, result = dialect.tool_round(f"call_{number}", "ok")
+        asked["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": seal}}
+        return [asked, result, dialect.assistant("So it is.")]
     if dialect is MESSAGES:
         thought = {"type": "thinking", "thinking": "Hmm.", "signature": seal}
         return [{"role": "assistant", "content": [thought, dialect.text("So it is.")]}]
@@ -100,7 +104,35 @@ def sealed(dialect, by, number=1):
     return [thought, dialect.assistant("So it is.")]
 
 
-@in_dialects(MESSAGES, RESPONSES)
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"extra_content": {"google": {"thought_signature": "sealed"}}},
+        {"provider_specific_fields": {"thought_signatures": ["sealed"]}},
+        {"provider_specific_fields": {"thinking_blocks": [{"signature": "sealed"}]}},
+        {"tool_calls": [{"id": "1", "provider_specific_fields": {"thought_signature": "sealed"}}]},
+        {"thinking_blocks": [{"type": "thinking", "signature": "sealed"}]},
+        {"reasoning_details": [{"type": "reasoning.encrypted", "data": "sealed"}]},
+    ],
+    ids=str,
+)
+def test_a_chat_messages_signature_keeps_it_or_is_left_out(serve, llms, fields):
+    client, turns = serve(), [FROGS, CHAT.assistant("So it is.") | fields, TAXES]
+    client.ask(FROGS)
+    llms["a"].status = 503
+    answer = client.ask(*turns)
+    assert (answer.instance, answer.reason) == ("fb", "sealed_state")
+    assert ("sealed" in llms["a"].last, "sealed" in llms["fb"].last) == (True, False)
+
+
+def test_a_signature_in_a_calls_id_keeps_the_conversation(serve):
+    client, called = serve(), CHAT.tool_round("call_1__thought__c2VhbA==", "ok")
+    client.ask(FROGS)
+    answer = client.ask(FROGS, *called, CHAT.assistant("So it is."), TAXES)
+    assert (answer.instance, answer.reason) == ("a", "sealed_state")
+
+
+@every_dialect
 class TestSealedState:
     @pytest.fixture(autouse=True)
     def _each_reads_only_its_own(self, llms):

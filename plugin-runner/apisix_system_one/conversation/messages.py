@@ -9,9 +9,22 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..route.router_conf import RESPONSES
-from .shapes import BOUND, FILES, IMAGES, SEALED, SEALED_LISTS, TEXTS, TOOL_LISTS, TOOL_RESULTS
+from .shapes import (
+    BOUND,
+    FILES,
+    IMAGES,
+    SEALED,
+    SEALED_LISTS,
+    SIGNED,
+    SIGNED_ID,
+    TEXTS,
+    TOOL_LISTS,
+    TOOL_RESULTS,
+    UNSIGNED,
+)
 
 _BESIDE_CONTENT = tuple(name for name in SEALED_LISTS if name != "content")
+_SIGNED = frozenset(SIGNED)
 _HELD = ("item_reference", "compaction", "reasoning")  # items whose id may name state
 _DEEPEST = 6  # levels of blocks within blocks; the APIs have four
 
@@ -71,7 +84,9 @@ def read_messages(body: dict[str, Any], protocol: str) -> Messages:
 def _read_message(message: dict[str, Any], found: Messages) -> None:
     role, content = message["role"], message.get("content")
     if role in ("tool", "function"):
-        _tool_result(message.get("tool_call_id"), content, found)
+        call = message.get("tool_call_id")
+        found.is_bound |= isinstance(call, str) and SIGNED_ID in call
+        _tool_result(call, content, found)
         return
     if role == "assistant":
         _read_reply(message, found)
@@ -96,8 +111,32 @@ def _read_reply(message: dict[str, Any], found: Messages) -> None:
     for name in _BESIDE_CONTENT:
         if name in message:
             _note_blocks(message[name], found)
+    if not _SIGNED.isdisjoint(message):
+        _note_signed(message, found)
+    if isinstance(calls := message.get("tool_calls"), list):
+        for call in calls:
+            if isinstance(call, dict) and not _SIGNED.isdisjoint(call):
+                _note_signed(call, found)
     if message.get("audio"):  # the id of a spoken answer that the provider keeps
         found.is_bound = found.has_hidden_history = True
+
+
+def _note_signed(holder: dict[str, Any], found: Messages) -> None:
+    for name in SIGNED:
+        if seal := signature_in(holder.get(name), name):
+            found.seals[len(found.events)] = seal
+
+
+def signature_in(field: Any, name: str) -> str:
+    """The sealed value in one of the fields of SIGNED, if it has one."""
+    for path in SIGNED[name]:
+        value = field
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+            value = value[-1] if value and isinstance(value, list) else value
+        if value and isinstance(value, str) and value != UNSIGNED:
+            return value
+    return ""
 
 
 def _awaits_assistant(found: Messages) -> bool:

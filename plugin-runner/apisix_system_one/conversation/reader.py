@@ -113,7 +113,7 @@ def read_conversation(request: Request, options: Options, *, count_tokens: bool)
     )
     if not _RARE_FIELDS.isdisjoint(body):
         _read_fields(body, request.protocol, conversation)
-    if messages.sealed or messages.state_ids or messages.is_bound or messages.has_hidden_history:
+    if messages.seals or messages.state_ids or messages.is_bound or messages.has_hidden_history:
         _read_state(messages, conversation)
     _read_turns(messages, Turns(messages, options, request.inserted), options, conversation)
 

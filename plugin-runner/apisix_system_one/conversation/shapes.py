@@ -26,6 +26,28 @@ A block counts as sealed only if that field is a string and is not empty.
 SEALED_LISTS = ("content", "thinking_blocks", "reasoning_details")
 """The lists of a message in which such blocks stand. Responses items stand in `input` itself."""
 
+SIGNED = {
+    "extra_content": (("google", "thought_signature"),),
+    "provider_specific_fields": (
+        *(("thought_signature",), ("thought_signatures",)),
+        *(("thinking_blocks", "signature"), ("thinking_blocks", "data")),
+        *(("reasoning_details", "signature"), ("reasoning_details", "data")),
+    ),
+}
+"""Gemini's and LiteLLM's fields of a chat message or a tool call, with the paths to a sealed value.
+
+The first path that leads to a string counts. A list on the way stands for its last element.
+"""
+
+UNSIGNED = "skip_thought_signature_validator"
+"""What Gemini takes in place of a signature. It refuses a tool call that has neither."""
+
+CALL_STAND_INS = {"extra_content": {"google": {"thought_signature": UNSIGNED}}}
+"""What a tool call gets for such a field that is left out. LiteLLM adds its own."""
+
+SIGNED_ID = "__thought__"
+"""In the id of a tool call, LiteLLM's mark before a signature. That cannot be left out."""
+
 BOUND = {
     "compaction": ("encrypted_content", "signature"),
     "web_search_result": ("encrypted_content",),

@@ -74,6 +74,8 @@ def _tables() -> dict[str, Any]:
             "stored_query": paths.STORED_QUERY,
         },
         "sealed": {"fields": shapes.SEALED, "lists": shapes.SEALED_LISTS}
+        | {"signed": [*shapes.SIGNED.items()]}
+        | _constants(shapes, "UNSIGNED CALL_STAND_INS")
         | _constants(sealed, "HISTORIES SUBSTANCE NEEDS_ID"),
         "verdict": _constants(verdict, " ".join(filter(str.isupper, vars(verdict)))),
     }

@@ -9,7 +9,14 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from ...conversation.shapes import ALLOWANCES, SEALED, SEALED_LISTS
+from ...conversation.shapes import (
+    ALLOWANCES,
+    CALL_STAND_INS,
+    SEALED,
+    SEALED_LISTS,
+    SIGNED,
+    UNSIGNED,
+)
 from ...plan import PICKED_HEADER, REASON_HEADER, RULES_HEADER, SESSION_HEADERS, Reason, header_name
 from ...policy.pinning import UNKNOWN_MODEL
 from ...route.router_conf import AUTO, RESPONSES
@@ -218,9 +225,16 @@ def sealed_shapes() -> dict[str, Any]:
     """For sealed.lua."""
     return {
         "histories": _keys(sealed.HISTORIES),
-        "fields": _keys(["type", "role", "id", *SEALED.values(), *SEALED_LISTS, *sealed.SUBSTANCE]),
+        "fields": _keys(
+            ["type", "role", "id", *SEALED.values(), *SEALED_LISTS, *SIGNED, *sealed.SUBSTANCE]
+        ),
         "sealed": SEALED,
         "lists": [*SEALED_LISTS],
+        "signed": [
+            {"name": name, "paths": [[*path] for path in paths]} for name, paths in SIGNED.items()
+        ],
+        "unsigned": UNSIGNED,
+        "call_stand_ins": {name: as_json(value) for name, value in CALL_STAND_INS.items()},
         "substance": [*sealed.SUBSTANCE],
         "needs_id": as_set(sealed.NEEDS_ID),
     }

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from ...conversation.shapes import SEALED, SEALED_LISTS
+from ...conversation.messages import signature_in
+from ...conversation.shapes import CALL_STAND_INS, SEALED, SEALED_LISTS, SIGNED
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping
@@ -24,6 +25,7 @@ SUBSTANCE = ("content", "tool_calls", "function_call")
 # items after left-out reasoning lose their ids, except these, which mean nothing without one.
 NEEDS_ID = ("item_reference", "mcp_approval_request", "compaction")
 
+_CALLS = "tool_calls"
 _Object = dict[str, Any]
 
 
@@ -34,6 +36,8 @@ class _Block(NamedTuple):
     field: str = ""
     """The message's list that holds it; empty if the block is an item itself."""
     place: int = 0
+    signed: str = ""
+    """Set if the block is this field of SIGNED: of the message, or of the call at `place`."""
 
 
 def without_sealed(fields: Mapping[str, Any], up_to: str = "") -> _Object:
@@ -63,12 +67,34 @@ def _sealed_blocks(items: list[Any]) -> Iterator[_Block]:
             for place, block in enumerate(_list(item.get(field))):
                 if value := _seal(_object(block)):
                     yield _Block(value, index, field, place)
+        calls = map(_object, _list(item.get(_CALLS)))
+        for place, holder in enumerate((item, *calls), -1):
+            for name in SIGNED:
+                if name in holder and (value := signature_in(_whole_object(holder[name]), name)):
+                    yield _Block(value, index, _CALLS if place >= 0 else "", place, name)
+
+
+def _unsign(message: _Object, block: _Block) -> None:
+    if not block.field:
+        del message[block.signed]
+        return
+    calls = _list(message[_CALLS])
+    call = _object(calls[block.place])
+    del call[block.signed]
+    if block.signed in CALL_STAND_INS:
+        call[block.signed] = CALL_STAND_INS[block.signed]
+    calls[block.place] = call
+    message[_CALLS] = msgspec.Raw(msgspec.json.encode(calls))
 
 
 def _without(items: list[Any], blocks: list[_Block]) -> Iterator[Any]:
     gone: dict[int, dict[str, set[int]]] = {}
     for block in blocks:
-        gone.setdefault(block.item, {}).setdefault(block.field, set()).add(block.place)
+        lost = gone.setdefault(block.item, {})
+        if block.signed:
+            _unsign(items[block.item], block)
+        else:
+            lost.setdefault(block.field, set()).add(block.place)
     is_orphaned = False
     for index, item in enumerate(items):
         lost = gone.get(index, {})
@@ -79,7 +105,7 @@ def _without(items: list[Any], blocks: list[_Block]) -> Iterator[Any]:
             item[field] = [raw for at, raw in enumerate(_list(item[field])) if at not in places]
             if not item[field]:
                 del item[field]
-        if lost and not any(_holds_something(item.get(field)) for field in SUBSTANCE):
+        if index in gone and not any(_holds_something(item.get(field)) for field in SUBSTANCE):
             continue
         if is_orphaned and isinstance(item, dict):
             kind, role = _string(item.get("type")), _string(item.get("role"))
@@ -115,5 +141,6 @@ def _reader(kind: Any, empty: type) -> Any:
 
 
 _object = _reader(dict[str, msgspec.Raw], dict)
+_whole_object = _reader(dict[str, Any], dict)  # all its levels
 _list = _reader(list[msgspec.Raw], list)
 _string = _reader(str, str)

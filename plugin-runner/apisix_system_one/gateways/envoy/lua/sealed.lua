@@ -23,6 +23,35 @@ local function nodes_of(list, shapes)
 end
 
 
+local function signature_in(field, paths, shapes)
+    for _, path in ipairs(paths) do
+        local found = field
+        for _, key in ipairs(path) do
+            local _, members = json.split(found or "", {[key] = true})
+            found = members and members[key]
+            local elements = json.elements(found)
+            found = elements[#elements] or found
+        end
+        found = json.string(found)
+        if found and found ~= "" and found ~= shapes.unsigned then
+            return found
+        end
+    end
+end
+
+
+-- Gemini's and LiteLLM's fields of a message or a tool call count as blocks.
+local function add_signed(blocks, holder, stand_ins, shapes)
+    for _, row in ipairs(shapes.signed) do
+        local field = holder.fields[row.name]
+        local seal = field and signature_in(field, row.paths, shapes)
+        blocks[#blocks + 1] = seal and {
+            seal = seal, holder = holder, name = row.name, stand_in = stand_ins[row.name],
+        }
+    end
+end
+
+
 local function sealed_blocks(items, shapes)
     local blocks = {}
     for _, item in ipairs(items) do
@@ -33,21 +62,27 @@ local function sealed_blocks(items, shapes)
                 blocks[#blocks + 1] = block.seal and block
             end
         end
+        add_signed(blocks, item, {}, shapes)
+        item.lists.tool_calls = nodes_of(item.fields.tool_calls, shapes)
+        for _, call in ipairs(item.lists.tool_calls) do
+            add_signed(blocks, call, shapes.call_stand_ins, shapes)
+        end
     end
     return blocks
 end
 
 
 local function written(nodes, shapes)
-    local texts = {}
+    local texts, is_changed = {}, false
     for _, node in ipairs(nodes) do
+        is_changed = is_changed or node.is_gone or node.is_changed
         if not node.is_gone then
             texts[#texts + 1] = node.is_changed
                                 and json.joined(node.others, node.fields, shapes.fields)
                                 or node.text
         end
     end
-    return "[" .. table.concat(texts, ",") .. "]", #texts
+    return "[" .. table.concat(texts, ",") .. "]", #texts, is_changed
 end
 
 
@@ -59,8 +94,8 @@ end
 -- A message that loses a block is left out too, unless it still says something.
 local function shorten(message, shapes)
     for name, blocks in pairs(message.lists) do
-        local text, count = written(blocks, shapes)
-        if count < #blocks then
+        local text, count, is_changed = written(blocks, shapes)
+        if is_changed then
             message.fields[name], message.is_changed = count > 0 and text or nil, true
         end
     end
@@ -78,7 +113,11 @@ local function history_without(history, up_to, shapes)
     local blocks, has_lost = sealed_blocks(items, shapes), false
     for place = #blocks, 1, -1 do
         has_lost = has_lost or up_to == "" or blocks[place].seal:sub(-#up_to) == up_to
-        blocks[place].is_gone = has_lost
+        local block = blocks[place]
+        block.is_gone = has_lost
+        if has_lost and block.holder then
+            block.holder.fields[block.name], block.holder.is_changed = block.stand_in, true
+        end
     end
     if not has_lost then
         return history
