@@ -106,6 +106,11 @@ class Router:
         except Exception as error:
             self._log_bug(error)
 
+    def count_break(self, ticket: str, instance: str) -> None:
+        """An answer broke off after its outcome had been reported. Only the metrics learn that."""
+        if instance in self._places:
+            self._recorder.attempt(self._variant_of(Ticket.parse(ticket)), instance, 502)
+
     def rest(self, instance: str, seconds: float) -> None:
         """The instance answered 429 with this Retry-After. Plans leave it out for that long."""
         if instance in self._places:
@@ -218,8 +223,7 @@ class Router:
 
     def _report(self, outcome: Outcome) -> None:
         ticket, instance = Ticket.parse(outcome.ticket), outcome.instance
-        known = ticket.variant < len(self._variants)  # the route may have changed since
-        variant = self._variants[ticket.variant] if known else DEFAULT
+        variant = self._variant_of(ticket)
         self._recorder.outcome(ticket.id, variant, outcome)
         if instance not in self._places:
             return
@@ -235,6 +239,10 @@ class Router:
         has_moved = ticket.first != self._places[instance]
         if has_moved or ticket.notes is not NO_NOTES:
             self._decider.history.learn(ticket, variant, outcome, has_moved=has_moved)
+
+    def _variant_of(self, ticket: Ticket) -> str:
+        known = ticket.variant < len(self._variants)  # the route may have changed since
+        return self._variants[ticket.variant] if known else DEFAULT
 
     def _learn_health(self, ticket: Ticket, attempts: list[Attempt]) -> None:
         health, made = self._health, ticket.notes.made

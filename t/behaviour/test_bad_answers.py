@@ -163,6 +163,24 @@ def test_bad_answers_count_as_failed(serve, llms, dialect, records):
         assert (outcome["instance"], outcome["status"]) == ("a", 502)
 
 
+@every_dialect
+def test_a_stream_that_breaks_counts_as_failed_unless_the_client_left(
+    serve, llms, dialect, records
+):
+    client = serve(timeout=1500)
+    for fault in ("cut", "garble", "stall"):
+        llms["a"].hold, llms["a"].fault = True, fault
+        answer = client.begin(stream=True).read_until("answer")
+        llms["a"].hold = fault == "stall"
+        assert answer.read_until().broken
+        assert records.line("outcome", answer)["status"] in (502, 504), fault
+    llms["a"].script = [PREAMBLE, *[dialect.thought, 0.05] * 200]
+    answer = client.begin(stream=True).read_until("Hmm")
+    answer.hang_up()
+    assert records.line("outcome", answer)["status"] < 500
+    assert len(records.lines("outcome")) == 4
+
+
 @times_first_token
 @every_dialect
 def test_a_late_first_token_moves_on(serve, llms, records):

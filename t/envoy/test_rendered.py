@@ -7,9 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from t.behaviour.dialects import RESPONSES
+from apisix_system_one.runtime.settings import Settings
+from t.behaviour.client import Client
+from t.behaviour.dialects import CHAT, RESPONSES
+from t.behaviour.records import Records
 from t.behaviour.routes import CHECKS
 from t.polling import eventually
+from t.processes import free_port
 
 QUESTION = {"model": "auto", "messages": [{"role": "user", "content": "Why is the sea salty?"}]}
 
@@ -190,3 +194,12 @@ def test_a_service_on_another_route_cannot_widen_a_tier(serve, gateway, llms):
     gateway.reload_service(route["id"])
     assert (client.ask().instance, llms["a"].calls) == ("b", 0)
     assert "render it again" in gateway.logs()
+
+
+def test_a_break_in_a_stream_that_nobody_reads_is_counted(gateway, block, llms):
+    settings = Settings(metrics_listen=("127.0.0.1", free_port()))
+    client = Client(gateway.serve(block(), route_id="unread", settings=settings), CHAT)
+    llms["a"].fault = "garble"
+    assert client.ask(stream=True).broken
+    metric = Records(settings, "unread").metric
+    eventually(lambda: metric("attempts_total", llm_instance="a", status="502") == 1)

@@ -104,6 +104,9 @@ class Recorder:
             },
         )
 
+    def attempt(self, variant: str, instance: str, status: int) -> None:
+        self._attempts(self._route, variant, instance, status).inc()
+
     def cooling(self, instance: str, is_cooling: bool) -> None:
         self._services.metrics.instance_cooling.labels(self._route, instance).set(is_cooling)
         state = "keeps failing, and stands last" if is_cooling else "answers again"

@@ -182,6 +182,7 @@ def _front(route: EnvoyRoute, address: Config) -> Config:
         request_headers_timeout=duration(CLIENT_TIMEOUT * 1000),
         stream_idle_timeout=duration(max(silence_ms, CLIENT_TIMEOUT * 1000)),
         local_reply_config=_as_json({413: route.too_large}),
+        access_log=[_log_of_breaks()],
     )
     return {
         "name": NAMESPACE,
@@ -190,6 +191,22 @@ def _front(route: EnvoyRoute, address: Config) -> Config:
         "per_connection_buffer_limit_bytes": conf.max_req_body_size,
         "filter_chains": [{"filters": [manager]}],
     }
+
+
+def _log_of_breaks() -> Config:
+    """Tells the service of an answer that began well and was broken off; see breaks.py."""
+    common = {
+        "log_name": NAMESPACE,
+        "grpc_service": {"envoy_grpc": {"cluster_name": _SERVICE}},
+        "buffer_size_bytes": 0,
+    }
+    log = extension(
+        "envoy.access_loggers.http_grpc",
+        "access_loggers.grpc.v3.HttpGrpcAccessLogConfig",
+        common_config=common,
+    )
+    by_instance = {"response_flag_filter": {"flags": ["UC", "UR", "UPE"]}}
+    return log | {"filter": _all_of(by_instance, _status_filter("EQ", 200))}
 
 
 def _processor(name: str, timeout_ms: int, modes: Config, **fields: Any) -> Config:

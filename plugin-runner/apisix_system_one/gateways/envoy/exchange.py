@@ -74,7 +74,7 @@ class Exchange:
         self.done = True
         witness, self._witness = self._witness, None
         if witness is not None:
-            witness.report()
+            witness.end()
 
     def _mode_fault(self, message: Message) -> str | None:
         if (modes := messages.body_modes(message)) is None:
@@ -185,6 +185,7 @@ class Exchange:
             "checked": dict.fromkeys(restrictions.digests, True),
             "is_restricted": restrictions.bind(plan),
             "is_judged": True,
+            "ticket": plan.ticket,
         }
         return {key: value for key, value in told.items() if value}
 

@@ -13,6 +13,7 @@ from .route import EnvoyRoute
 if TYPE_CHECKING:
     from ...route.files import RouteObject
     from ...runtime.services import Services
+    from .witness import Witness
 
 
 class LiveRoute(EnvoyRoute):
@@ -24,6 +25,8 @@ class LiveRoute(EnvoyRoute):
         self.wants_usage = wants_usage(self.conf, services.settings)
         limits = [options.max_latency, *(tier.max_latency for tier in options.tiers.values())]
         self.wants_latency = any(limits)
+        self.watched: dict[str, Witness] = {}
+        """By ticket, the answers that are being read, and whose outcomes are still to come."""
 
     async def prepare(self) -> None:
         """Wait for a local model, without which the route cannot work. Raises RankerError."""
@@ -34,4 +37,5 @@ class LiveRoute(EnvoyRoute):
         for instance in self.conf.instances:
             if instance not in previous.conf.instances:
                 self.router.forget(instance.name)
+        self.watched = previous.watched
         previous.router.close()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import orjson
 from envoy.config.core.v3.base_pb2 import HeaderValueOption
 from envoy.extensions.filters.http.ext_proc.v3.processing_mode_pb2 import ProcessingMode
+from envoy.service.accesslog.v3.als_pb2 import StreamAccessLogsResponse
 from envoy.service.ext_proc.v3.external_processor_pb2 import ProcessingResponse
 from google.protobuf.json_format import MessageToDict
 
@@ -38,7 +39,20 @@ def is_readable(response_headers: Mapping[str, str]) -> bool:
 
 def metadata(request: Message) -> dict[str, Any]:
     """Empty unless a rendered bootstrap is calling."""
-    namespaces = request.metadata_context.filter_metadata
+    return _ours(request.metadata_context)
+
+
+def logged(batch: Message) -> list[dict[str, Any]]:
+    """The same for each request in a message of the access log."""
+    return [_ours(entry.common_properties.metadata) for entry in batch.http_logs.log_entry]
+
+
+def logs_taken() -> Message:
+    return StreamAccessLogsResponse()
+
+
+def _ours(everyones: Message) -> dict[str, Any]:
+    namespaces = everyones.filter_metadata
     return MessageToDict(namespaces[NAMESPACE]) if NAMESPACE in namespaces else {}
 
 

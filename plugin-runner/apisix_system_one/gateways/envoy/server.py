@@ -8,6 +8,7 @@ import traceback
 from typing import TYPE_CHECKING
 
 import grpc
+from envoy.service.accesslog.v3 import als_pb2_grpc
 from envoy.service.ext_proc.v3 import external_processor_pb2, external_processor_pb2_grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
@@ -15,6 +16,7 @@ from ...route.plugin import PluginConf
 from ...runtime.services import SetupError, open_services
 from ..shared.loading import BadRoute, Follower, loading, until_stopped
 from . import messages
+from .breaks import Breaks
 from .contract import FAILS_CLOSED
 from .exchange import Exchange
 from .judge import Judge
@@ -109,6 +111,7 @@ async def serve(read: Callable[[], RouteObject], address: str, settings: Setting
             ]
         )
         external_processor_pb2_grpc.add_ExternalProcessorServicer_to_server(processor, server)
+        als_pb2_grpc.add_AccessLogServiceServicer_to_server(Breaks(lambda: processor.route), server)
         checks = health.aio.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(checks, server)
         await checks.set(SERVICE, health_pb2.HealthCheckResponse.SERVING)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 from time import monotonic
 from typing import TYPE_CHECKING, Any
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .messages import Message
 
 MAX_WHOLE_BYTES = 16 * 1024 * 1024  # of an answer that is no stream; a longer one is not read
+BREAK_SECONDS = 0.5  # for which the outcome of an answer that stops short waits for the access log
 
 # The ids of an answer's state may come at its very end, and every chunk that is read costs a round
 # trip. So the request's bytes are searched for a sign of such state. A quote in text is escaped.
@@ -44,6 +46,7 @@ class Witness:
         self._whole = bytearray()
         self._protocol = protocol
         self._headers: dict[str, str] = {}
+        self._is_reading = self._is_reported = False
         self._wants_all = route.wants_usage or _may_leave_state(protocol, request)
 
     def begin(self, part: Message, attempts: list[dict[str, Any]] | None) -> bool:
@@ -63,10 +66,36 @@ class Witness:
             return False
         outcome.stream = headers.get("content-type", "").startswith("text/event-stream")
         wanted = self._wants_more() or (outcome.stream and self._route.wants_latency)
-        return wanted and messages.is_readable(headers) and not part.end_of_stream
+        self._is_reading = wanted and messages.is_readable(headers) and not part.end_of_stream
+        if self._is_reading and attempts:
+            self._route.watched[self.plan.ticket] = self
+        return self._is_reading
 
     def read(self, part: Message) -> bool:
         """Take a chunk, and return whether more are wanted. It never changes one."""
+        self._is_reading = self._take(part)
+        return self._is_reading
+
+    def end(self) -> None:
+        """Nothing more will come."""
+        if self._is_reading and not self._reader.ended and self.plan.ticket in self._route.watched:
+            asyncio.get_running_loop().call_later(BREAK_SECONDS, self.report)
+        else:
+            self.report()
+
+    def report(self, *, is_broken: bool = False) -> None:
+        if self._is_reported:
+            return
+        self._is_reported = True
+        self._route.watched.pop(self.plan.ticket, None)
+        outcome, reader = self._outcome, self._reader
+        outcome.instance = self.instance
+        if reader.error is not None or is_broken:
+            outcome.status = verdict.status_of(reader.error)
+        reader.fill(outcome)
+        self._route.router.report(outcome)
+
+    def _take(self, part: Message) -> bool:
         outcome, reader = self._outcome, self._reader
         if outcome.first_byte_ms is None:
             outcome.first_byte_ms = _ms_since(self._attempt_began)
@@ -86,14 +115,6 @@ class Witness:
         if reader.is_unfinished or not reader.has_output:
             outcome.status = 502
         return False
-
-    def report(self) -> None:
-        outcome, reader = self._outcome, self._reader
-        outcome.instance = self.instance
-        if reader.error is not None:
-            outcome.status = verdict.status_of(reader.error)
-        reader.fill(outcome)
-        self._route.router.report(outcome)
 
     def _note_attempts(self, attempts: list[dict[str, Any]]) -> None:
         made = [Attempt(unquote(each["instance"]), int(each["status"])) for each in attempts]
