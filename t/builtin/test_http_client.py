@@ -330,3 +330,37 @@ async def test_a_failed_call_does_not_keep_its_body(how):
         listener.close()
         for writer in writers:
             writer.transport.abort()
+
+
+@in_loop
+async def test_an_answer_that_comes_before_the_body_is_read_ends_the_connection():
+    async def answer(reader, writer):
+        writers.append(writer)
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(OK.replace(b"200", b"413"))
+
+    client, writers = Client(), []
+    listener = await asyncio.start_server(answer, "127.0.0.1", 0)
+    url = URL(f"http://127.0.0.1:{listener.sockets[0].getsockname()[1]}")
+    for _ in range(2):
+        with await client.request("POST", url, {}, bytes(32 * 2**20), 5) as response:
+            assert (response.status, await response.read()) == (413, b"hi")
+    assert len(writers) == 2
+    listener.close()
+    for writer in writers:
+        writer.transport.abort()
+
+
+@in_loop
+async def test_one_calls_headers_do_not_reach_the_next():
+    async with serving(OK) as server:
+        client = Client()
+        await fetch(client, server.url.with_user("ann"), {"host": "a.test", "x-key": "k"})
+        with await client.request("GET", server.url.with_path(""), {}, b"", 20):
+            pass
+        assert server.heads[0].lower().count(b"host: ") == server.heads[0].count(b"a.test") == 1
+        assert server.heads[1].decode().lower().split("\r\n")[:-2] == [
+            "get / http/1.1",
+            f"host: 127.0.0.1:{server.url.port}",
+            "accept-encoding: identity",
+        ]

@@ -1,7 +1,7 @@
 """The HTTP client for rankers and instances, on aiohttp.
 
-It drives aiohttp's connector and request without a ClientSession. That halves the CPU time of a
-call, and what a session adds is not wanted here: redirects, cookies and the environment's proxy.
+It drives aiohttp's connector, writer and parser without a ClientSession. That saves most of a
+call's CPU time, and what a session adds is not wanted: redirects, cookies, the environment's proxy.
 Its errors never quote a URL, a header or a body, since those hold keys and prompts.
 """
 
@@ -14,10 +14,12 @@ import logging
 import os
 import ssl
 import traceback
+from contextlib import nullcontext
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Self
 
 import aiohttp
+from aiohttp.http import StreamWriter
 from aiohttp.http_exceptions import ContentEncodingError, HttpProcessingError, LineTooLong
 from yarl import URL
 
@@ -26,8 +28,8 @@ from .connections import Pool
 if TYPE_CHECKING:
     from collections.abc import Mapping
 
-    from aiohttp.abc import AbstractStreamWriter
     from aiohttp.connector import Connection
+    from aiohttp.http import RawResponseMessage
 
 log = logging.getLogger(__name__)
 
@@ -37,8 +39,9 @@ MAX_HEAD_BYTES = 64 * 1024  # of one header of an answer
 RESEND_SECONDS = 1
 
 _OWN_HEADERS = ("content-length", "transfer-encoding", "accept-encoding", "connection")
-_NO_DEFAULTS = ("Accept", "User-Agent", "Content-Type")
+_NO_DEFAULTS = ("Accept", "Accept-Encoding", "User-Agent")
 _DECODED = ("gzip", "deflate", "br", "zstd")
+_NO_LIMIT = nullcontext()
 _FAILURES = (aiohttp.ClientError, HttpProcessingError, OSError, UnicodeError)
 
 
@@ -62,6 +65,7 @@ class Client:
         self._unpooled = Pool(idle_seconds, 0)
         self._proxy = URL(proxy) if proxy else None
         self._has_advised = False
+        self._servers = functools.lru_cache(1024)(functools.partial(_server, self._proxy))
 
     async def request(
         self,
@@ -79,9 +83,7 @@ class Client:
         `patience` seconds; None if the caller has a deadline of its own.
         Raises HttpError or TimeoutError, as `Response.read` does.
         """
-        sent = _headers(url, headers)
-        url = url if url.raw_user is None and url.raw_password is None else url.with_user(None)
-        proxy = self._proxy if self._proxy and not _is_exempt(url.origin()) else None
+        sent = _headers(method, url, headers, len(body))
         loop = asyncio.get_running_loop()
         pool, started = self._pool, loop.time()
         kind: type[OSError]
@@ -90,21 +92,13 @@ class Client:
             return is_reused and loop.time() - started < RESEND_SECONDS
 
         while True:
-            connection, is_reused, payload = None, False, _Payload(body)
+            connection, is_reused = None, False
             try:
-                request = aiohttp.ClientRequest(
-                    method,
-                    url,
-                    headers=sent,
-                    skip_auto_headers=_NO_DEFAULTS,
-                    data=payload if body else None,
-                    loop=loop,
-                    proxy=proxy,
-                    ssl=_tls(verify) if url.scheme == "https" else True,
-                )
-                async with asyncio.timeout_at(patience and started + patience):
-                    connection, is_reused = await pool.take(request)
-                    response = Response(await _send(request, connection), patience)
+                server = self._servers(url.origin(), verify)
+                async with asyncio.timeout_at(started + patience) if patience else _NO_LIMIT:
+                    connection, is_reused = await pool.take(server)
+                    head, content = await _send(server, connection, method, url, sent, body)
+                response = Response(connection, head, content, patience)
                 if response.status != HTTPStatus.REQUEST_TIMEOUT or not was_idle(is_reused):
                     return response
                 with response:
@@ -112,7 +106,6 @@ class Client:
             except _FAILURES as error:
                 kind, message = _translate(error)
             finally:
-                payload.let_go()
                 advice = "" if connection else self._advise()
             if not (kind is ConnectionBroke and was_idle(is_reused)):
                 raise kind(message + advice)
@@ -136,14 +129,22 @@ class Client:
 class Response:
     """One call's answer. A compressed body is read decompressed."""
 
-    def __init__(self, answer: aiohttp.ClientResponse, patience: float | None) -> None:
-        self.status = answer.status
-        self.headers = {name.lower(): value for name, value in answer.headers.items()}
+    def __init__(
+        self,
+        connection: Connection,
+        head: RawResponseMessage,
+        content: aiohttp.StreamReader,
+        patience: float | None,
+    ) -> None:
+        self.status = head.code
+        self.headers = {name.lower(): value for name, value in head.headers.items()}
         """With lower-case names."""
         if self.headers.get("content-encoding", "").lower() in _DECODED:
             del self.headers["content-encoding"]
-        self._answer = answer
+        self._connection = connection
+        self._content = content
         self._patience = patience
+        content.on_eof(functools.partial(_release, connection))
 
     @property
     def is_framed(self) -> bool:
@@ -152,7 +153,7 @@ class Response:
 
     async def read(self) -> bytes:
         """The body's next bytes; none at its end. A break is raised after all that preceded it."""
-        content, timer = self._answer.content, None
+        content, timer = self._content, None
         try:
             if (ready := content.read_nowait()) or content.at_eof():
                 return ready
@@ -175,53 +176,69 @@ class Response:
 
     def __exit__(self, *_: object) -> None:
         """A connection whose answer has ended is back in the pool by now. Any other is closed."""
-        connection = self._answer.connection
-        if connection is not None and connection.transport is not None:
-            connection.transport.abort()
-        self._answer.close()
+        if self._connection.protocol is not None:
+            _abort(self._connection)
 
 
-class _Payload(aiohttp.Payload):
-    """A request's body that can be let go of, though aiohttp's objects outlive a failed call."""
-
-    _autoclose = True
-
-    def __init__(self, body: bytes) -> None:
-        super().__init__(body, content_type="application/octet-stream")
-        self._size = len(body)
-
-    async def write(self, writer: AbstractStreamWriter) -> None:
-        await writer.write(self._value)
-
-    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
-        return bytes(self._value).decode(encoding, errors)
-
-    def let_go(self) -> None:
-        self._value = b""
+def _server(proxy: URL | None, origin: URL, verify: bool) -> aiohttp.ClientRequest:
+    """What the connector needs to reach a server. It is never sent, and serves for every call."""
+    return aiohttp.ClientRequest(
+        "GET",
+        origin,
+        skip_auto_headers=_NO_DEFAULTS,
+        loop=asyncio.get_running_loop(),
+        proxy=proxy if proxy and not _is_exempt(origin) else None,
+        ssl=_tls(verify) if origin.scheme == "https" else True,
+    )
 
 
-async def _send(request: aiohttp.ClientRequest, connection: Connection) -> aiohttp.ClientResponse:
-    protocol, transport = connection.protocol, connection.transport
+async def _send(
+    server: aiohttp.ClientRequest,
+    connection: Connection,
+    method: str,
+    url: URL,
+    headers: Mapping[str, str],
+    body: bytes,
+) -> tuple[RawResponseMessage, aiohttp.StreamReader]:
+    """The answer's head, and its body to come."""
+    protocol = connection.protocol
     assert protocol is not None
-    answer = None
+    all_headers = server.headers.copy()  # Host, and the key for a proxy that makes no tunnel
+    all_headers.update(headers)
+    prefix = server.url if server.proxy and not server.is_ssl() else ""
     try:
         protocol.set_response_params(
-            skip_payload=request.method == "HEAD",
-            read_until_eof=True,
-            max_field_size=MAX_HEAD_BYTES,
+            skip_payload=method == "HEAD", read_until_eof=True, max_field_size=MAX_HEAD_BYTES
         )
-        answer = await request.send(connection)
-        return await answer.start(connection)
-    except BaseException:
-        if transport is not None:
-            transport.abort()  # `close` would wait for a server that has stopped reading
-        if answer is not None:
-            answer.close()
-        connection.close()
+        writer = StreamWriter(protocol, server.loop)
+        await writer.write_headers(f"{method} {prefix}{url.raw_path_qs} HTTP/1.1", all_headers)
+        await writer.write(body, drain=False)  # the answer may come before all has been sent
+        while True:
+            head, content = await protocol.read()
+            if not 100 <= head.code < 200 or head.code == HTTPStatus.SWITCHING_PROTOCOLS:
+                return head, content
+    except BaseException as error:
+        _abort(connection)
+        if isinstance(error, HttpProcessingError):
+            raise aiohttp.ClientResponseError(server.request_info, ()) from error
         raise
 
 
-def _headers(url: URL, given: Mapping[str, str]) -> dict[str, str]:
+def _release(connection: Connection) -> None:
+    """The answer has ended. The connection is kept, unless the request is still going out."""
+    if connection.protocol is not None and connection.protocol.writing_paused:
+        _abort(connection)
+    else:
+        connection.release()
+
+
+def _abort(connection: Connection) -> None:
+    if connection.transport is not None:
+        connection.transport.abort()  # `close` would wait for a server that has stopped reading
+    connection.close()
+
+
+def _headers(method: str, url: URL, given: Mapping[str, str], size: int) -> dict[str, str]:
     headers = {name: value for name, value in given.items() if name not in _OWN_HEADERS}
     if not "".join([*headers, *headers.values()]).isprintable():
         raise HttpError("a header of the request holds a control character")
@@ -229,6 +246,8 @@ def _headers(url: URL, given: Mapping[str, str]) -> dict[str, str]:
         pair = f"{url.user or ''}:{url.password or ''}".encode()
         headers.setdefault("authorization", f"Basic {base64.b64encode(pair).decode()}")
     headers["accept-encoding"] = "identity"  # a compressor would hold a stream's tokens back
+    if size or method not in aiohttp.ClientRequest.GET_METHODS:
+        headers["content-length"] = str(size)
     return headers
 
 
