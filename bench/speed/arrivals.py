@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-import json
+import gc
 import random
 import time
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
+import orjson
 from yarl import URL
 
 from apisix_system_one.network.http_client import Client
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 HAS_RANKING = ("ranked", "below_threshold", "degraded")
+PATIENCE_SECONDS = 60
 
 
 class Answer(NamedTuple):
@@ -37,12 +40,14 @@ def long_prompt(dice: random.Random) -> str:
 
 async def send(requests: Iterable[tuple[str, str]], per_second: float) -> list[Answer]:
     """`requests` are URLs and prompts. Raises FellBack if one fails."""
+    # What can be done beforehand is, since the generator shares the cores with what it measures.
+    parse = cache(URL)
+    ready = [(parse(url), _body(prompt)) for url, prompt in requests]
+    headers = {"content-type": "application/json"}
     client, started, tasks = Client(), time.monotonic(), []
 
-    async def one(url: str, prompt: str, due: float) -> Answer:
-        body = {"model": "auto", "messages": [{"role": "user", "content": prompt}]}
-        headers = {"content-type": "application/json"}
-        with await client.request("POST", URL(url), headers, json.dumps(body).encode(), 60) as got:
+    async def one(url: URL, body: bytes, due: float) -> Answer:
+        with await client.request("POST", url, headers, body, None) as got:
             while await got.read():
                 pass
         if got.status != 200:
@@ -51,13 +56,21 @@ async def send(requests: Iterable[tuple[str, str]], per_second: float) -> list[A
         return Answer(reason, picked, (time.monotonic() - due) * 1000)
 
     try:
-        for number, request in enumerate(requests):
-            due = started + number / per_second
-            await asyncio.sleep(due - time.monotonic())
-            tasks.append(asyncio.create_task(one(*request, due)))
-        return await asyncio.gather(*tasks)
+        gc.disable()  # its pauses would count as the gateway's
+        async with asyncio.timeout(len(ready) / per_second + PATIENCE_SECONDS):
+            for number, request in enumerate(ready):
+                due = started + number / per_second
+                if (early := due - time.monotonic()) > 0:
+                    await asyncio.sleep(early)
+                tasks.append(asyncio.create_task(one(*request, due)))
+            return await asyncio.gather(*tasks)
     finally:
+        gc.enable()
         client.close()
+
+
+def _body(prompt: str) -> bytes:
+    return orjson.dumps({"model": "auto", "messages": [{"role": "user", "content": prompt}]})
 
 
 def ranked(answers: list[Answer]) -> int:

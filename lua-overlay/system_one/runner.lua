@@ -11,7 +11,7 @@ local ngx = ngx
 local type = type
 
 local PLAN_VERSION = 1
-local POOL = {pool = "system_one", pool_size = 256}
+local POOL = {pool = "system_one", pool_size = 1024}  -- more than the runner ranks at once
 local IDLE_MS = 50000
 local TELL_SECONDS = 5
 -- Every runner knows these kinds of call. One that refuses another kind is old, not broken.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import time
-from dataclasses import replace
+from dataclasses import fields
 from hashlib import blake2b
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from cachetools import LRUCache
@@ -18,17 +19,25 @@ if TYPE_CHECKING:
 
     from .base import Ranker
 
+_fields = attrgetter(*(each.name for each in fields(Ranking)))
+
 
 class RankingStore:
     """What all of a process's cached rankers share, so that one bound covers them."""
 
     def __init__(self, size: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.clock = clock
-        self.flights: dict[bytes, asyncio.Task[Ranking]] = {}
+        self.flights: dict[bytes, tuple[asyncio.Task[None], list[asyncio.Future[Ranking]]]] = {}
+        """The calls under way, each with those who wait for it."""
         # A ranking of many options takes the room of several.
         self.rankings: LRUCache[bytes, tuple[float, Ranking]] = LRUCache(
             size, getsizeof=lambda entry: min(1 + len(entry[1].probabilities) // 32, size)
         )
+
+    def close(self) -> None:
+        for call, callers in self.flights.values():
+            for each in (call, *callers):
+                each.cancel()
 
 
 class Cached:
@@ -48,32 +57,42 @@ class Cached:
         entry = store.rankings.get(key)
         if entry is not None and store.clock() - entry[0] < self._ttl:
             return entry[1]
-        # The call is a task of its own, so that it outlives any caller who leaves.
-        flight = store.flights.get(key)
-        if flight is None:
-            flight = store.flights[key] = asyncio.create_task(self._fetch(key, text, deadline))
-            flight.add_done_callback(_retrieve_error)
-            return await asyncio.shield(flight)
-        done, _ = await asyncio.wait([flight], timeout=deadline - flight.get_loop().time())
-        if not done:
-            raise RankerError("the ranker did not answer in time", reason=Reason.RANKER_TIMEOUT)
-        return _as_cached(flight.result())
+        loop = asyncio.get_running_loop()
+        caller: asyncio.Future[Ranking] = loop.create_future()
+        if (flight := store.flights.get(key)) is None:
+            # The call is a task of its own, so that it outlives any caller who leaves.
+            store.flights[key] = loop.create_task(self._fetch(key, text, deadline)), [caller]
+            return await caller
+        flight[1].append(caller)
+        try:
+            async with asyncio.timeout_at(deadline):
+                return _as_cached(await caller)
+        except TimeoutError:
+            message = "the ranker did not answer in time"
+            raise RankerError(message, reason=Reason.RANKER_TIMEOUT) from None
 
-    async def _fetch(self, key: bytes, text: str, deadline: float) -> Ranking:
+    async def _fetch(self, key: bytes, text: str, deadline: float) -> None:
+        """Tells the callers itself, which saves a turn of the event loop over `asyncio.shield`."""
+        store = self._store
+        callers = store.flights[key][1]
         try:
             ranking = await self._ranker.rank(text, deadline)
+            if not ranking.degraded:  # the next request may get the better ranking
+                store.rankings[key] = store.clock(), _as_cached(ranking)
+            for caller in callers:
+                if not caller.done():
+                    caller.set_result(ranking)
+        except Exception as error:
+            for caller in callers:
+                if not caller.done():
+                    caller.set_exception(error)
         finally:
-            del self._store.flights[key]
-        if not ranking.degraded:  # the next request may get the better ranking
-            self._store.rankings[key] = self._store.clock(), _as_cached(ranking)
-        return ranking
+            for caller in store.flights.pop(key)[1]:
+                caller.cancel()  # if the call itself was
 
 
 def _as_cached(ranking: Ranking) -> Ranking:
-    return replace(ranking, tokens=0, cached=True)
-
-
-def _retrieve_error(flight: asyncio.Task[Ranking]) -> None:
-    """Keep asyncio from logging an error that no caller stayed for."""
-    if not flight.cancelled():
-        flight.exception()
+    """`dataclasses.replace` would take several times as long."""
+    copy = Ranking(*_fields(ranking))
+    copy.tokens, copy.cached = 0, True
+    return copy

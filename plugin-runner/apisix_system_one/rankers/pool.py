@@ -61,10 +61,10 @@ class RankerPool:
         self.client = client
         self._metrics = metrics
         self._store = RankingStore(cache_size)
-        self._parts: WeakValueDictionary[bytes, Relay] = WeakValueDictionary()
+        self._parts: WeakValueDictionary[bytes, Ranker] = WeakValueDictionary()
         self._newest: WeakValueDictionary[bytes, Relay] = WeakValueDictionary()
         """Of the parts that rank the same instances, and so can stand in for each other."""
-        self._recent: LRUCache[bytes, tuple[str, Relay]] = LRUCache(_KEPT)
+        self._recent: LRUCache[bytes, tuple[str, Ranker]] = LRUCache(_KEPT)
 
     def ranker(self, conf: RouterConf, variant: str, grouping: Grouping) -> Ranker:
         options = conf.system_one_opts
@@ -87,14 +87,15 @@ class RankerPool:
         )
         if (part := self._parts.get(key)) is None:
             watch = _Watch(self._metrics, conf.route, variant, kind.name)
-            ranker: Ranker = Breaker(build(kind, conf, grouping, self.client), watch)
+            part = Breaker(build(kind, conf, grouping, self.client), watch)
             if options.cache_ttl:
-                ranker = Cached(ranker, self._store, key, options.cache_ttl)
-            # Text goes only where this configuration sends it, whichever ranker answers.
-            provider = "local" if kind.is_local(options) else inputs
-            line = _digest(conf.route, variant, kind.name, provider, grouping.option_of)
-            part = Relay(ranker, self._newest.get(line) if kind.is_fitted else None)
-            self._parts[key] = self._newest[line] = part
+                part = Cached(part, self._store, key, options.cache_ttl)
+            if kind.is_fitted:
+                # Text goes only where this configuration sends it, whichever ranker answers.
+                provider = "local" if kind.is_local(options) else inputs
+                line = _digest(conf.route, variant, kind.name, provider, grouping.option_of)
+                part = self._newest[line] = Relay(part, self._newest.get(line))
+            self._parts[key] = part
         self._recent[key] = conf.route, part
         return part
 
@@ -104,8 +105,7 @@ class RankerPool:
             del self._recent[key]
 
     def close(self) -> None:
-        for flight in list(self._store.flights.values()):
-            flight.cancel()
+        self._store.close()
 
 
 def _digest(*parts: object) -> bytes:

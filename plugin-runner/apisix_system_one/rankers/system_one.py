@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -125,7 +126,7 @@ def _distribution(answer: Any, names: Sequence[str]) -> dict[str, float] | None:
     given = _dig(answer, "probabilities")
     if not isinstance(given, dict):
         return None
-    values = [given.get(name, 0) for name in names]
+    values = [*map(given.get, names, repeat(0))]
     if not {int, float}.issuperset(map(type, values)):
         return None
     if min(values) < 0 or not 0 < max(values) <= 1.001:  # float32 can overshoot

@@ -39,7 +39,7 @@ SETTLED = 0.8
 _LEAST_PATIENCE_SECONDS = 0.1
 _PATIENCE_SHARE = 0.02
 _MOST_PATIENCE_SHARE = 0.5
-_SKIMMED_START, _SKIMMED_END = 130, 60  # characters
+_SKIMMED = 49  # characters at each end; together they are too short to be read in parts
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRanker:
@@ -123,15 +123,15 @@ class EmbeddingRanker:
                 return self._ranking(verdict, degraded=True)
         full = fitting.full or await fitting.usable()
         # In a flood even the cheap stage must hurry, since it runs on the event loop.
-        skims = len(text) > _SKIMMED_START + _SKIMMED_END and encoder.is_busy(_patience(deadline))
-        if skims:  # as one line, which has no parts to be read apart
-            text = f"{text[:_SKIMMED_START]} {text[-_SKIMMED_END:]}".replace("\n", " ")
-        reading, guess = load_wording().read(text), None
+        skims = len(text) > 4 * _SKIMMED and encoder.is_busy(_patience(deadline))
+        # N-grams cost the most, so only they are taken from less than the whole text.
+        words = f"{text[:_SKIMMED]} {text[-_SKIMMED:]}" if skims else text
+        reading, guess = load_wording().read(words), None
         if (quick := fitting.quick) is not None:
             guess = quick.classifier.judge(reading, quick.encode(text))
             # A multilingual model reads other languages far better than its single tokens do.
             reads_better = reading.is_foreign and full.library and full.library.reads_foreign > 0.5
-            if _is_settled(guess) and not reads_better:
+            if skims or (_is_settled(guess) and not reads_better):
                 return self._ranking(guess, degraded=skims)
         vector = None if skims else await encoder.encode_soon(text, _patience(deadline))
         if vector is None:
