@@ -2,9 +2,11 @@
 
 import os
 import random
+import resource
 import shutil
 import signal
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -178,6 +180,20 @@ def test_several_processes_share_metrics_are_replaced_and_end_with_their_parent(
 
     os.kill(parent, signal.SIGKILL)
     eventually(lambda: not accepts(port), "the processes to end")
+
+
+def test_a_low_soft_limit_on_open_files_turns_no_connection_away(runner, conf):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (128, hard))
+    try:
+        runner.start()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    with ExitStack() as stack:
+        for _ in range(150):
+            peer = stack.enter_context(Peer(runner.socket))
+            peer.socket.sendall(conf_frame(conf))
+            assert peer.receive()[0] == "token"
 
 
 @pytest.mark.parametrize("workers", [1, 2])

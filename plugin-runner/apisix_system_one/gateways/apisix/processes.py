@@ -5,10 +5,12 @@ from __future__ import annotations
 import logging
 import multiprocessing
 import os
+import resource
 import signal
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import TYPE_CHECKING
 
@@ -29,6 +31,7 @@ FAILURE_SECONDS = 5
 def run(listener: socket.socket, settings: Settings, workers: int) -> int:
     """Serve until SIGTERM or Ctrl-C, and return the exit code."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # there is nothing to reload; children inherit it
+    _allow_many_sockets()
     if workers == 1:
         return _serve(listener, settings)
     if settings.redis is None:
@@ -37,6 +40,13 @@ def run(listener: socket.socket, settings: Settings, workers: int) -> int:
         # prometheus_client reads this when it is imported, so nothing above may import it.
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         return _supervise(listener, settings, workers)
+
+
+def _allow_many_sockets() -> None:
+    """A decision in flight holds two, and each of APISIX's workers keeps its idle ones."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError, OSError):  # macOS refuses an unlimited number
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 def _serve(listener: socket.socket, settings: Settings) -> int:
