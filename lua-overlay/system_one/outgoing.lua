@@ -133,7 +133,9 @@ local function fitted(ctx, instance, target, body, opts)
     if edits.drop and core.table.array_find(edits.drop, "stream_options") then
         body.stream_options = (instance.options or NONE).stream_options  -- stock code adds its own
     end
-    parameters.rename(body, edits.rename or NONE)
+    if edits.rename then
+        parameters.rename(body, edits.rename)
+    end
     if instance._ceiling then
         parameters.lower(body, instance._ceiling)
     end

@@ -6,9 +6,11 @@ import asyncio
 import os
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from .conversation import UnreadableBody, read_conversation
 from .decision import Decision
@@ -103,7 +105,10 @@ class Decider:
         )
         plan = decision.plan
         try:
-            conversation, found = await self._read(request)
+            if len(request.body) < _LARGE_BODY:
+                conversation, found = self._read(request)
+            else:
+                conversation, found = await asyncio.to_thread(self._read, request)
             decision.conversation = conversation
             # The memory gets a third of the time, which leaves the ranker most of it.
             past = await self.history.recall(decision, scope, deadline - self.seconds * 2 / 3)
@@ -148,14 +153,10 @@ class Decider:
         margin = self._options.timeout / 1000 - self.seconds
         return asyncio.get_running_loop().time() + until - time.time() - margin
 
-    async def _read(self, request: Request) -> tuple[Conversation, Collection[str]]:
+    def _read(self, request: Request) -> tuple[Conversation, Collection[str]]:
         """The conversation, and the rules' patterns that it holds."""
-
-        def read() -> tuple[Conversation, Collection[str]]:
-            found = read_conversation(request, self._options, count_tokens=self._counts_tokens)
-            return found, self.rulebook.search(found)
-
-        return read() if len(request.body) < _LARGE_BODY else await asyncio.to_thread(read)
+        found = read_conversation(request, self._options, count_tokens=self._counts_tokens)
+        return found, self.rulebook.search(found)
 
     def _situation(
         self,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
@@ -18,14 +17,13 @@ if TYPE_CHECKING:
     from .rankers.base import RankerError, Ranking
 
 
-@dataclass(slots=True)
-class Decision:
+class Decision(msgspec.Struct):
     plan: Plan
-    conversation: Conversation = field(default_factory=Conversation)
+    conversation: Conversation = msgspec.field(default_factory=Conversation)
     """`conversation.text` is what was, or would have been, ranked."""
     variant: str = DEFAULT
     tier: str | None = None
-    dropped: dict[str, str] = field(default_factory=dict)
+    dropped: dict[str, str] = msgspec.field(default_factory=dict)
     """Why each instance that is in neither the list nor the reserves is not."""
     situation: Situation | None = None
     """None for a refusal."""
@@ -38,7 +36,7 @@ class Decision:
     session_key: str = ""
     """Where it is remembered for `affinity`; empty if that does not apply."""
     verdict: Verdict = NO_VERDICT
-    records: list[Record] = field(default_factory=list)
+    records: list[Record] = msgspec.field(default_factory=list)
     """What each step did, in order. They are written only for a decision that is explained."""
 
     @property

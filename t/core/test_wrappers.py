@@ -233,3 +233,14 @@ async def test_the_hybrid_asks_system_one_only_when_it_must(best, down, expected
         parts[down].error = RankerError("down")
     ranking = await attempt(Hybrid(*parts.values(), sure=0.8))
     assert (ranking.ranker, ranking.degraded, parts["system_one"].calls) == expected
+
+
+async def test_closing_the_cache_ends_the_wait_of_every_caller():
+    inner, store = Scripted(), RankingStore(9)
+    inner.gate.clear()
+    cached = Cached(inner, store, b"", ttl=10)
+    callers = [asyncio.create_task(attempt(cached)) for _ in range(2)]
+    await until(lambda: inner.calls)
+    store.close()
+    await asyncio.wait(callers, timeout=5)
+    assert [each.cancelled() for each in callers] == [True, True]

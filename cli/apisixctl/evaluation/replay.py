@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec.structs import replace
 
 from apisix_system_one.policy.planner import Planner
 from apisix_system_one.rankers.grouping import group_instances

@@ -5,8 +5,9 @@ Whatever has an unexpected type is passed over: judging a request is the instanc
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct, field
 
 from ..route.router_conf import RESPONSES
 from .shapes import (
@@ -29,7 +30,7 @@ _HELD = ("item_reference", "compaction", "reasoning")  # items whose id may name
 _DEEPEST = 6  # levels of blocks within blocks; the APIs have four
 
 
-class Event(NamedTuple):
+class Event(Struct, frozen=True, gc=False):
     """Something that came from the client's side: a user's text, or a tool's result."""
 
     text: str = ""
@@ -37,8 +38,7 @@ class Event(NamedTuple):
     """Set for a tool's result, to the call's id if it has one."""
 
 
-@dataclass(slots=True)
-class Messages:
+class Messages(Struct):
     events: list[Event] = field(default_factory=list)
     system: list[str] = field(default_factory=list)
     images: list[dict[str, Any]] = field(default_factory=list)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from itertools import filterfalse
 from typing import TYPE_CHECKING, Any
 
 import orjson
+from msgspec import Struct
 
 from ..plan import MAX_SESSION_CHARS
 from ..route.router_conf import CHAT, MESSAGES, RESPONSES
@@ -50,13 +50,12 @@ class UnreadableBody(ValueError):
     """The body is not a JSON object. The message does not quote it."""
 
 
-@dataclass(slots=True)
-class Conversation:
-    text: str = field(default="", repr=False)
+class Conversation(Struct):
+    text: str = ""
     """What is ranked. Empty when nothing human is left."""
-    opening: str = field(default="", repr=False)
+    opening: str = ""
     """The same for every request of one conversation."""
-    turn: str = field(default="", repr=False)
+    turn: str = ""
     """The same for every request from one human turn to the next."""
     tool_call: str | None = None
     """If tools have answered since the last human turn, the id of the first call."""
@@ -69,20 +68,20 @@ class Conversation:
     """An estimate that errs high; 0 unless it was asked for."""
     answers: int = 1
     """How many answers the request asks for, as `n` does. Each may use all of `max_tokens`."""
-    everything: bytes = field(default=b"", repr=False)
+    everything: bytes = b""
     """All decoded text of the whole request, in UTF-8. Empty unless a rule has `text`."""
-    with_context: str = field(default="", repr=False)
+    with_context: str = ""
     """For a local ranker, what to rank if `text` alone says little. Empty if nothing would help."""
-    earlier_turn: str = field(default="", repr=False)
+    earlier_turn: str = ""
     """What `turn` was during the human turn before this one. Empty in the first turn."""
     earlier_tool_call: str | None = None
     """What `tool_call` was at the end of that turn."""
-    subject: str = field(default="", repr=False)
+    subject: str = ""
     """Stands for the first human turn that is more than a greeting. Empty until there is one.
 
     A first request that no affinity applies to is not checked for a greeting.
     """
-    session: str = field(default="", repr=False)
+    session: str = ""
     """The client's own name for the session, from a header or else from the body."""
     is_agent: bool = False
     """It has tools, or comes from an agent that describes its tools in text."""
@@ -98,6 +97,9 @@ class Conversation:
     """It names state that cannot be left out, such as a container or a compacted history."""
     has_hidden_history: bool = False
     """Some of its text is at the provider, as with `previous_response_id` or `item_reference`."""
+
+    def __repr__(self) -> str:
+        return "Conversation(...)"  # a prompt must reach no log
 
 
 def read_conversation(request: Request, options: Options, *, count_tokens: bool) -> Conversation:

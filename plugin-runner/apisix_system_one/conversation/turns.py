@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from .envelopes import after_preamble, examples_in, unwrapped
 from .text import cut, human_text
@@ -17,7 +19,7 @@ MARK = 200  # characters that identify a turn; its ends survive a gateway's cut
 _INSERTED = 197  # bytes from which a gateway may have cut an inserted text short
 
 
-class Turn(NamedTuple):
+class Turn(Struct, frozen=True):
     """The turn that a request is in."""
 
     place: int

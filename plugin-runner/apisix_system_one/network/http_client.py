@@ -137,14 +137,21 @@ class Response:
         patience: float | None,
     ) -> None:
         self.status = head.code
-        self.headers = {name.lower(): value for name, value in head.headers.items()}
-        """With lower-case names."""
-        if self.headers.get("content-encoding", "").lower() in _DECODED:
-            del self.headers["content-encoding"]
+        self._head = head
+        self._headers: dict[str, str] | None = None
         self._connection = connection
         self._content = content
         self._patience = patience
         content.on_eof(functools.partial(_release, connection))
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """With lower-case names."""
+        if self._headers is None:
+            self._headers = {name.lower(): value for name, value in self._head.headers.items()}
+            if self._headers.get("content-encoding", "").lower() in _DECODED:
+                del self._headers["content-encoding"]
+        return self._headers
 
     @property
     def is_framed(self) -> bool:

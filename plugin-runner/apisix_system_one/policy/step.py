@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
+
+from msgspec import Struct, field
 
 from .past import NO_PAST, Past
 from .rules import NO_VERDICT, Verdict
@@ -44,8 +46,7 @@ class Refusal(Exception):
         self.headers = headers or {}
 
 
-@dataclass(slots=True)
-class Situation:
+class Situation(Struct):
     """All that a plan depends on besides the ranking."""
 
     conversation: Conversation
@@ -64,7 +65,7 @@ class Situation:
     verdict: Verdict = NO_VERDICT
     pin: Pin | None = None
     """The instances that the request's `model` names, on a route with `pinning`."""
-    past: Past = field(default_factory=lambda: NO_PAST)
+    past: Past = NO_PAST
     health: Health | None = None
     scope: str = ""
     """Stands for the route and the consumer."""
@@ -86,8 +87,7 @@ class Lead(NamedTuple):
     """No other instance would do as well, so the first stays first even if it keeps failing."""
 
 
-@dataclass(slots=True)
-class Draft:
+class Draft(Struct):
     """A plan in the making."""
 
     listed: list[str]
@@ -104,8 +104,7 @@ class Draft:
     """Instances that are good enough for a retry, but not for a first pick."""
 
     def reserves(self) -> list[str]:
-        listed = set(self.listed)
-        return [name for name in self.rest if name not in listed]
+        return [*filterfalse(set(self.listed).__contains__, self.rest)]
 
 
 class Step:

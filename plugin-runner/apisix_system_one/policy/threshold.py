@@ -22,13 +22,19 @@ class Threshold(Step):
     def __init__(self, conf: RouterConf, grouping: Grouping) -> None:
         super().__init__(conf, grouping)
         self._least = thresholds(conf)
+        self._lowest = min(self._least.values())
 
     def is_on(self) -> bool:
         return self.options.quality is None
 
     def pick(self, draft: Draft, at: Situation) -> None:
         chance, least, for_retry = draft.probabilities, self._least, self.options.retry_threshold
-        draft.listed = [name for name in draft.rest if chance[name] >= least[name]]
+        draft.listed = []
+        for name in draft.rest:
+            if chance[name] >= least[name]:
+                draft.listed.append(name)
+            elif chance[name] < self._lowest:
+                break  # they come best first
         if draft.listed and for_retry is not None:
             draft.retries = [name for name in draft.rest if chance[name] >= for_retry]
         if at.explains:

@@ -36,8 +36,9 @@ class RankingStore:
 
     def close(self) -> None:
         for call, callers in self.flights.values():
-            for each in (call, *callers):
-                each.cancel()
+            call.cancel()
+            for caller in callers:
+                caller.cancel()
 
 
 class Cached:
