@@ -26,9 +26,10 @@ def shape(value):
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=200)
-@given(VALUES, st.integers(1, 40))
-def test_the_limits_are_exact(value, size):
+@given(VALUES, st.integers(1, 40) | st.just(1000), st.integers(0, 130))
+def test_the_limits_are_exact(value, size, spaces):
     body, (depth, values) = json.dumps([value], ensure_ascii=False).encode(), shape([value])
+    body = b" " * spaces + body  # so that any of it may lie where two words of 64 bytes meet
 
     def excess(**bounds):
         with patch.multiple(limits, _SLICE_BYTES=size, _SMALL_BYTES=0, **bounds):
@@ -37,3 +38,10 @@ def test_the_limits_are_exact(value, size):
     assert excess(MAX_DEPTH=depth, MAX_VALUES=values) is None
     assert excess(MAX_DEPTH=depth - 1) == limits.TOO_DEEP
     assert excess(MAX_VALUES=values - 1) == limits.TOO_MANY
+
+
+def test_an_escape_counts_wherever_it_begins():
+    for spaces in range(130):
+        for backslashes in range(12):
+            text = "\\" * backslashes + '"' + "[" * 200
+            assert limits.excess(b" " * spaces + json.dumps([text]).encode()) is None
