@@ -25,7 +25,7 @@ from .shapes import (
 )
 
 _BESIDE_CONTENT = tuple(name for name in SEALED_LISTS if name != "content")
-_SIGNED = frozenset(SIGNED)
+_GEMINIS, _LITELLMS = SIGNED  # two lookups cost less than a loop, for each call of a long history
 _HELD = ("item_reference", "compaction", "reasoning")  # items whose id may name state
 _DEEPEST = 6  # levels of blocks within blocks; the APIs have four
 
@@ -111,11 +111,11 @@ def _read_reply(message: dict[str, Any], found: Messages) -> None:
     for name in _BESIDE_CONTENT:
         if name in message:
             _note_blocks(message[name], found)
-    if not _SIGNED.isdisjoint(message):
+    if _GEMINIS in message or _LITELLMS in message:
         _note_signed(message, found)
     if isinstance(calls := message.get("tool_calls"), list):
         for call in calls:
-            if isinstance(call, dict) and not _SIGNED.isdisjoint(call):
+            if isinstance(call, dict) and (_GEMINIS in call or _LITELLMS in call):
                 _note_signed(call, found)
     if message.get("audio"):  # the id of a spoken answer that the provider keeps
         found.is_bound = found.has_hidden_history = True
