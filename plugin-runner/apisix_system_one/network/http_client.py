@@ -161,6 +161,8 @@ class Response:
     async def read(self) -> bytes:
         """The body's next bytes; none at its end. A break is raised after all that preceded it."""
         content, timer = self._content, None
+        if content.at_eof() and content.exception() is None:
+            return b""
         try:
             if (ready := content.read_nowait()) or content.at_eof():
                 return ready
