@@ -8,6 +8,7 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from apisix_system_one.rankers.base import Option, RankerError
@@ -112,3 +113,10 @@ async def test_the_demo_route(model_folder):
     right = sum(plan[0] == case["expected"] for plan, case in zip(plans, cases, strict=True))
     assert right / len(cases) >= 0.9
     assert design.plan.instances == ("alias-huge", "alias-large")
+
+
+async def test_the_token_vectors_are_those_that_route_files_hold_weights_for(model):
+    vector, _ = await local.TokenEncoder().encode_prompt(
+        "Read this.\n" + "Is 3.5 > π, in Python? " * 50
+    )
+    assert (len(vector), vector @ np.arange(len(vector))) == (128, pytest.approx(105.77, abs=0.01))

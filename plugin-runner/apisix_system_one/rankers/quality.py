@@ -19,6 +19,8 @@ import numpy as np
 from ..route.quality import MAX_WEIGHTS_CHARS, PROBE_NUMBERS
 from .base import RankerError, Ranking
 from .embeddings.encoder import Array, unit
+from .embeddings.hub import DEFAULT_MODEL, model_name
+from .embeddings.local import TokenEncoder
 from .embeddings.ranker import open_encoder
 
 if TYPE_CHECKING:
@@ -134,6 +136,8 @@ def encoder_for(options: Options, client: Client, *, whole: bool = True) -> Enco
     """Of whole texts by default, so that stored weights outlive a change to `views`."""
     conf = options.embeddings
     assert conf is not None
+    if whole and conf.provider == "local" and model_name(conf.model) == DEFAULT_MODEL:
+        return TokenEncoder()  # it tells a subject about as well, in a fiftieth of the time
     verify = options.ssl_verify if conf.ssl_verify is None else conf.ssl_verify
     return open_encoder(conf, client, verify, keeps_prompts=bool(options.cache_ttl), whole=whole)
 

@@ -42,12 +42,13 @@ class Tokens:
         self._background = {text: self.encode(text) for text in BACKGROUND}
 
     def encode(self, text: str) -> Array:
-        total = np.zeros(self._rows.shape[1], dtype=np.float32)
-        for view in views(text):
-            at = self._row_of.take(self._tokenize(cut(view, MOST_CHARS)))
-            rows = self._rows.take(at, axis=0).astype(np.float32)
-            total += unit(np.einsum("t,td->d", self._weights.take(at), rows))
-        return unit(total)
+        first, *others = (self.encode_whole(cut(view, MOST_CHARS)) for view in views(text))
+        return unit(sum(others, first)) if others else first
+
+    def encode_whole(self, text: str) -> Array:
+        at = self._row_of.take(self._tokenize(text))
+        rows = self._rows.take(at, axis=0).astype(np.float32)
+        return unit(np.einsum("t,td->d", self._weights.take(at), rows))
 
     def encode_all(self, texts: Sequence[str]) -> Array:
         known = self._background
