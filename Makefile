@@ -45,7 +45,7 @@ generate: .venv/has-dev
 
 # The vectors of the ranker's library that ship with the package. Run it after editing the library.
 vectors: .venv/has-dev
-	$(BIN)/python -m apisix_system_one.rankers.embeddings.ship
+	$(BIN)/python -m apisix_system_one.rankers.embeddings.ship $(MULTILINGUAL)
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or newer is needed: install it, or pass PYTHON=/path/to/python." >&2; exit 2; }

@@ -73,12 +73,37 @@ async def test_what_a_fallback_is_not_goes_to_its_rival(route):
     assert await best(one, "Suggest a present for my aunt") == "z"
 
 
+async def test_everything_else_goes_to_who_says_so_unless_the_fallback_does_too(route):
+    text = "Who won the 1998 World Cup?"
+    one = route(general="Everything else", code="Programming")
+    assert ((await one.meaning()).heir, await best(one, text)) == ("general", "general")
+    assert await best(route(a="General questions", b="Law", z="All the rest"), text) == "z"
+    assert await best(route(a="Programming", b="Law", z="Cooking"), text) == "z"
+
+
+@pytest.mark.parametrize(
+    ("description", "kind"),
+    [
+        ("Leaking taps, blocked drains and wobbly shelves", "home-repair"),
+        ("The user pastes an article and wants the gist", "summarise"),
+        ("Kestrel-9B. 64k context, one GPU. Tops the charts on algebra.", "algebra-calculus"),
+        ("Alles rund um die Steuererklärung", "tax"),
+    ],
+)
+async def test_a_description_need_not_name_its_kind(route, description, kind):
+    claims = (await claimed(route(a=description, z="Other")))["a"]
+    assert kind in claims
+    assert len(claims) < 10
+
+
 @pytest.mark.parametrize(
     ("description", "phrases"),
     [
         ("Use this when the user asks about tax", ["tax"]),
         ("Write, review and debug code", ["Write code", "review code", "debug code"]),
         ("Emails, business planning", ["Emails", "business planning"]),
+        ("Sciences, except biology: physics, geology", ["Sciences", "physics", "geology"]),
+        ("Code. Not for: poems, songs", ["Code"]),
         ("Non-linear equations", ["Non-linear equations"]),
     ],
 )
@@ -89,13 +114,14 @@ def test_the_phrases_of_a_description(description, phrases):
 async def test_an_exclusion_gives_up_a_kind(route):
     one = route(a="Programming, but not SQL", z="Everything else")
     assert {"sql", "write-code"} & (await claimed(one))["a"] == {"write-code"}
+    assert await best(one, "count the orders of each customer with a left join") == "z"
 
 
 async def test_the_meaning_names_overlaps_and_empty_descriptions(route):
-    one = route(a="Poetry", b="Poetry and jokes", c="Our flagship 70B model", z="Anything else")
+    one = route(a="Poetry", b="Poetry and jokes", x="Our flagship 70B model", z="Anything else")
     meaning = await one.meaning()
     assert ("poems", ["a", "b"]) in [(each.kind.name, each.options) for each in meaning.overlaps]
-    assert meaning.idle == ["c"]
+    assert meaning.idle == ["x"]
     assert "tax" in [kind.name for kind in meaning.unclaimed]
 
 
@@ -114,8 +140,9 @@ async def test_what_fits_nothing_is_flat_or_goes_to_the_fallback(route, text):
     assert max(shares["a"], shares["b"], shares["c"]) < 0.5
 
 
-async def test_an_instance_can_claim_other_languages(route):
-    one = route(a="Cooking", b="Requests that are not in English", z="Other")
+@pytest.mark.parametrize("wish", ["Requests that are not in English", "Prompts written in German"])
+async def test_an_instance_can_claim_other_languages(route, wish):
+    one = route(a="Cooking", b=wish, z="Other")
     assert await best(one, "Wie lange muss ich die Kartoffeln kochen?") == "b"
     assert await best(one, "How long do I boil potatoes?") == "a"
 

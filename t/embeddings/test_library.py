@@ -1,14 +1,16 @@
 """The library of kinds: its files, what ships with it, and how other models come by it."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from apisix_system_one.rankers.base import RankerError
-from apisix_system_one.rankers.embeddings import arrays, store
+from apisix_system_one.rankers.embeddings import arrays, labelled, space, store
 from apisix_system_one.rankers.embeddings import ranker as ranker_module
 from apisix_system_one.rankers.embeddings.encoder import unit
+from apisix_system_one.rankers.embeddings.labelled import Lessons, columns, read_routes
 from apisix_system_one.rankers.embeddings.language import is_foreign
 from apisix_system_one.rankers.embeddings.library import Library, read_library
 from apisix_system_one.rankers.embeddings.space import texts_to_embed
@@ -19,7 +21,7 @@ pytestmark = pytest.mark.anyio
 LIBRARY = read_library()
 
 
-@pytest.mark.parametrize("name", ["wording", "space", "static"])
+@pytest.mark.parametrize("name", ["wording", "space", "space_multilingual", "static"])
 def test_the_shipped_files_were_made_from_todays_library(name):
     with np.load(arrays.SHIPPED / f"{name}.npz") as stored:
         assert stored["digest"] == LIBRARY.digest, (
@@ -31,6 +33,19 @@ def test_no_name_title_or_prompt_occurs_twice():
     prompts = [" ".join(text.lower().split()) for kind in LIBRARY.kinds for text in kind.prompts]
     for texts in (prompts, [k.name for k in LIBRARY.kinds], [k.title for k in LIBRARY.kinds]):
         assert [text for text, times in Counter(texts).items() if times > 1] == []
+
+
+def test_each_kind_is_claimed_in_the_librarys_routes():
+    claims = np.concatenate([route.targets for route in read_routes(LIBRARY)]) == 1
+    assert [name for name, at in columns(LIBRARY).items() if claims[:, at].sum() < 3] == []
+
+
+def test_a_route_with_an_unknown_kind_is_refused(tmp_path, monkeypatch):
+    (tmp_path / "routes").mkdir()
+    (tmp_path / "routes/own.txt").write_text("a | Bees | bee-keeping |\n*b | Other | the-rest |\n")
+    monkeypatch.setattr(labelled, "FOLDER", tmp_path)
+    with pytest.raises(ValueError, match=r"own\.txt: .*bee-keeping"):
+        read_routes(Library({"all": LIBRARY.kinds}, "own"))
 
 
 def test_each_kind_has_enough_to_learn_from():
@@ -58,16 +73,19 @@ def test_the_model_tells_the_kinds_apart(model):
 @pytest.fixture
 def new_model(provider, model, tmp_path, monkeypatch):
     """A provider whose real model nobody has seen, and a library that is quick to embed."""
-    names = {"cooking", "travel", "legal-advice"}
-    kinds = [kind for kind in LIBRARY.kinds if kind.name in names]
-    library = Library(kinds, [])
+    kinds = [
+        replace(it, prompts=it.prompts[:1] + it.prompts[-1:], terms={}) for it in LIBRARY.kinds
+    ]
+    kinds = [replace(it, descriptions=[it.title]) for it in kinds]
+    library = Library({"all": kinds}, "brief")
+    titles = Lessons(
+        [it.title for it in kinds], np.eye(len(kinds), len(columns(library)), dtype="f")
+    )
     store.probe_texts()
+    monkeypatch.setattr(space, "read_lessons", lambda _: titles)
     monkeypatch.setattr(store, "read_library", lambda: library)
     monkeypatch.setattr(store, "_spaces", {})
     monkeypatch.setattr(arrays, "cache_folder", lambda: tmp_path)
-    # The n-grams' part knows the whole library's kinds, so it is left out here.
-    monkeypatch.setattr(store.Space, "kinds", lambda self, _, v: np.zeros(len(kinds), "f") + 1e-3)
-    monkeypatch.setattr(library, "says_little", np.zeros(len(kinds)))
     provider.embed = lambda text: np.float64(model.encode_all([text])[0][::-1])
     return next(text for text in texts_to_embed(library) if text not in store.probe_texts())
 

@@ -106,6 +106,7 @@ def test_what_the_descriptions_mean(ctl, ctl_json, route):
     }
     file = route({n: {"description": d} for n, d in said.items()}, embeddings={"provider": "local"})
     found = ctl_json("explain", file)
+    assert found["unclaimed_to"] == "f"
     assert found["idle"] == ["odd"]
     assert len(found["claims"]["code"]) > len(found["claims"]["data"]) > 0
     strongest = found["claims"]["data"][0]

@@ -57,7 +57,9 @@ class Described:
     """The instances, other than the fallback, that claim nothing."""
     fallback: str
     unclaimed: list[str]
-    """The titles of the kinds that go to the fallback because no description claims them."""
+    """The titles of the kinds that no description claims."""
+    unclaimed_to: str
+    """The fallback, unless only another instance says "everything else"."""
     notes: list[str]
 
 
@@ -115,6 +117,7 @@ async def describe(conf: RouterConf) -> Described:
         idle=list(meaning.idle),
         fallback=conf.fallback,
         unclaimed=[kind.title for kind in meaning.unclaimed],
+        unclaimed_to=meaning.heir or conf.fallback,
         notes=notes,
     )
 
@@ -140,8 +143,9 @@ def show(found: Described) -> None:
         )
     if found.unclaimed:
         line(
-            f"\nNo description claims {len(found.unclaimed)} kinds, so they go to the fallback,"
-            f" {found.fallback}. -o json lists them."
+            f"\nNo description claims {len(found.unclaimed)} kinds, so they go to"
+            f" {'the fallback, ' * (found.unclaimed_to == found.fallback)}{found.unclaimed_to}."
+            " -o json lists them."
         )
     for note in found.notes:
         line(f"\nNote: {note}")

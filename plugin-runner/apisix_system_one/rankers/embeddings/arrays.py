@@ -34,7 +34,7 @@ def cache_folder() -> Path:
 
 def find(name: str, variant: str, fits: Callable[[Arrays], bool]) -> Arrays | None:
     """The shipped arrays of this name if they fit, or else the cached ones."""
-    for path in SHIPPED / f"{name}.npz", cache_folder() / f"{name}-{variant}.npz":
+    for path in *sorted(SHIPPED.glob(f"{name}*.npz")), cache_folder() / f"{name}-{variant}.npz":
         try:
             with path.open("rb") as file, np.load(file) as stored:
                 arrays = dict(stored)

@@ -43,7 +43,7 @@ _DESCRIPTION_SHARE = 0.45
 _UNCOVERED_SHARE = 0.5  # added to that if the library does not cover one of the descriptions
 _EXAMPLE_SHARE = 0.45
 _LIBRARY_SCALE = 1.4
-_CROWDING = 0.55  # more options draw finer lines, and the library is less sure of those
+_CROWDING = 0.7  # more options draw finer lines, and the library is less sure of those
 _LIBRARY_HALF_LIFE = 100.0  # the number of examples an option at which the library counts half
 
 _MISTAKE_WEIGHT = 0.5  # it also does when it gets 1 / this many of them wrong

@@ -34,9 +34,10 @@ class Meaning:
     """By option, the strongest first."""
     overlaps: list[Overlap] = field(default_factory=list)
     unclaimed: list[Kind] = field(default_factory=list)
-    """These go to the fallback."""
+    heir: str | None = None
+    """The option that gets those: the fallback, unless only another says "everything else"."""
     idle: list[str] = field(default_factory=list)
-    """The options, other than the fallback, that claim no kind."""
+    """The options, other than the heir and the fallback, that claim no kind."""
 
 
 def meaning_of(classifier: Classifier, names: Sequence[str], fallback: str | None) -> Meaning:
@@ -46,6 +47,8 @@ def meaning_of(classifier: Classifier, names: Sequence[str], fallback: str | Non
     kinds = classifier.library.library.kinds
     for kind, shares in zip(kinds, classifier.claims.shares.tolist(), strict=True):
         owners = [(n, share) for n, share in zip(names, shares, strict=True) if share >= _CLAIMED]
+        if sum(shares) < 0.5:  # more of it is left to the heir
+            owners = []
         for name, share in owners:
             meaning.claims[name].append(Claim(kind, share))
         if len(owners) > 1:
@@ -59,5 +62,7 @@ def meaning_of(classifier: Classifier, names: Sequence[str], fallback: str | Non
         for name, share in foreign:
             if share >= _CLAIMED:
                 meaning.claims[name].insert(0, Claim(NOT_ENGLISH, share))
-    meaning.idle = [name for name in names if name != fallback and not meaning.claims[name]]
+    meaning.heir = names[classifier.claims.heir]
+    rivals = (name for name in names if name not in (fallback, meaning.heir))
+    meaning.idle = [name for name in rivals if not meaning.claims[name]]
     return meaning

@@ -32,7 +32,7 @@ _EXCLUSION = re.compile(
     r"(?:\b(?:but not|but no|not for|never|except(?: for)?|excluding|apart from|do(?:es)? ?n[o']t "
     r"(?:use|send|handle)|(?:is|are) not|unrelated to|nothing to do with"
     r"|aber nicht|aber keine?|außer|sauf|excepto)|(?:^|[,;.(]\s*)not?(?=\s))"
-    r"\b(?!\s+(?:written\s+)?(?:in\s+)?English)([^.;)]*)",
+    r"\b(?!\s+(?:written\s+)?(?:in\s+)?English)(?: for)?:?([^.;:)—]*)",
     re.IGNORECASE,
 )
 # Not any word after "non-": "non-linear equations" and "non-profit law" exclude nothing.
@@ -80,7 +80,7 @@ class Prototypes:
         """
         names = [each.name for each in options]
         self.fallback = names.index(fallback) if fallback in names else None
-        self.wishes = [_wish(each) for each in options]
+        self.wishes = [wish_of(each) for each in options]
         frames = ("{}",) if brief else _FRAMES
         self.described = [
             row for at, it in enumerate(self.wishes) for row in _described(at, it, frames)
@@ -98,7 +98,7 @@ class Prototypes:
         """What to embed."""
 
 
-def _wish(option: Option) -> Wish:
+def wish_of(option: Option) -> Wish:
     whole = _EXCLUSION.sub("", option.description).lstrip(" ,;.").rstrip(" ,;")
     excluded = [it for clause in _EXCLUSION.findall(option.description) for it in _phrases(clause)]
     excluded += _NEGATED.findall(whole)

@@ -1,4 +1,4 @@
-"""The library in one model's vector space: a text's kind, and the labels that it resembles."""
+"""The library in one model's vector space: a prompt's kind, and a description's claims."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .arrays import small
 from .encoder import softmax, unit
+from .labelled import read_lessons
 from .language import is_foreign
 
 if TYPE_CHECKING:
@@ -19,18 +19,16 @@ if TYPE_CHECKING:
     from .wording import Reading
 
 # How far the vector and the n-grams each count. bench/ranker_quality.py measures the result.
-_BY_VECTOR = 1.2
-_BY_WORDING = 1.0
-_UNREAD_SHIFT = 1.2  # from the first to the second, for a language that the model cannot read
+_BY_VECTOR = 1.05
+_BY_WORDING = 0.9
+_UNREAD_SHIFT = 1.05  # from the first to the second, for a language that the model cannot read
 
-_USUAL_GAP = 0.41  # with the default model, from a label to the nearest one of another group
-
-_TERMS_A_TEXT = 3
 _PENALTY = 0.5
 _STEPS = 50
 _RATE = 0.25
 _MOMENTUM = 0.85
 _DAMPED_FROM = 300
+_CLAIMS_PENALTY = 1.0
 
 
 class Space:
@@ -42,8 +40,7 @@ class Space:
         """Vectors that tell which model this is for."""
         self._centre: Array = stored["centre"].astype(np.float32)
         self._weights: Array = stored["weights"].astype(np.float32)
-        self._labels = unit(stored["labels"].astype(np.float32))
-        self._stretch = _USUAL_GAP / max(self._usual_gap(), 0.01)
+        self._claims: Array = stored["claims"].astype(np.float32)
         self.reads_foreign = float(stored["reads_foreign"])
         self._shift = _UNREAD_SHIFT * (1 - self.reads_foreign)
 
@@ -56,24 +53,14 @@ class Space:
             scores += by_vector * (_BY_VECTOR - shift)
         return softmax(scores, 1)
 
-    def likeness(self, vectors: Array) -> Array:
-        """For each row and each group of the library's labels, the best cosine.
-
-        Some models find all texts more alike, so it is put on the default model's scale.
-        """
-        cosines = unit(vectors - self._centre) @ self._labels.T
-        best: Array = np.maximum.reduceat(cosines, self.library.group_starts, axis=1)
-        return 1 - (1 - best) * np.float32(self._stretch)
-
-    def _usual_gap(self) -> float:
-        sizes = np.diff([*self.library.group_starts, len(self._labels)])
-        groups = np.repeat(np.arange(len(sizes)), sizes)
-        cosines = self._labels[::5] @ self._labels.T
-        return 1 - float(np.median((cosines * (groups[::5, None] != groups)).max(axis=1)))
+    def claims(self, vectors: Array) -> Array:
+        """For each description's vector, from about 0 to 1 for each kind."""
+        found: Array = unit(vectors - self._centre) @ self._claims[:-1] + self._claims[-1]
+        return found
 
 
 def texts_to_embed(library: Library) -> list[str]:
-    return [text for text, _ in _lessons(library)] + library.labels
+    return [text for text, _ in _lessons(library)] + read_lessons(library).texts
 
 
 def fit_space(library: Library, vectors: Array) -> Arrays:
@@ -88,20 +75,25 @@ def fit_space(library: Library, vectors: Array) -> Arrays:
     return {
         "centre": centre,
         "weights": _logistic_regression(rows, targets).astype(np.float16),
-        "labels": small(vectors[len(lessons) :], 31),
+        "claims": fit_claims(vectors[len(lessons) :], read_lessons(library).targets),
         "reads_foreign": np.array(_reads_foreign(rows[:prompts], targets[:prompts], foreign)),
     }
 
 
+def fit_claims(rows: Array, targets: Array) -> NDArray[np.float16]:
+    """Ridge regression. The last row is its intercept."""
+    centre = rows.mean(axis=0)
+    rows = rows - centre
+    spread = rows.T @ rows + _CLAIMS_PENALTY * np.eye(len(centre), dtype=np.float32)
+    weights = np.linalg.solve(spread, rows.T @ targets)
+    return np.vstack([weights, targets.mean(axis=0) - centre @ weights]).astype(np.float16)
+
+
 def _lessons(library: Library) -> list[tuple[str, int]]:
     """Texts with their kind. The prompts come first."""
-    lessons = [(text, at) for at, kind in enumerate(library.kinds) for text in kind.prompts]
-    for at, kind in enumerate(library.kinds):
-        terms = kind.terms["en"].split(", ") if "en" in kind.terms else []
-        starts = range(0, len(terms), _TERMS_A_TEXT)
-        lessons += [(" ".join(terms[start : start + _TERMS_A_TEXT]), at) for start in starts]
-        lessons += [(text, at) for text in kind.descriptions]
-    return lessons
+    kinds = list(enumerate(library.kinds))
+    prompts = [(text, at) for at, kind in kinds for text in kind.prompts]
+    return prompts + [(text, at) for at, kind in kinds for text in kind.descriptions]
 
 
 def _logistic_regression(rows: Array, targets: Array) -> Array:
