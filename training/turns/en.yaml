@@ -782,6 +782,11 @@ follow_ups:
   - "avoid spoilers for the rest"
   - "the caveat should go up top"
   - "cool but who maintains it"
+  - "same failure as before"
+  - "it throws the exact same exception"
+  - "tried that, identical output"
+  - "the same warning keeps coming up"
+  - "no change, same message"
 new_questions:
   - "Who wrote Hamlet?"
   - "What is photosynthesis?"

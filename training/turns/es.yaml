@@ -688,6 +688,13 @@ follow_ups:
   - "mismo largo, otro arranque"
   - "Faltan los descansos en el horario"
   - "resulta que ya estaba vencido"
+  - "otra vez el mismo fallo de antes"
+  - "lanza exactamente la misma excepción"
+  - "lo probé y el resultado es idéntico"
+  - "me vuelve a aparecer el mismo aviso"
+  - "sin cambios, mismo mensaje"
+  - "Todavía me sale ese error"
+  - "Aún obtengo la misma salida"
 new_questions:
   - "¿Quién escribió el Quijote?"
   - "¿Qué es la fotosíntesis?"

@@ -693,6 +693,13 @@ follow_ups:
   - "je parle de ton tout premier message"
   - "Oublions cette piste"
   - "les guillemets ont sauté au copier-coller"
+  - "encore le même plantage qu'avant"
+  - "ça lève exactement la même exception"
+  - "j'ai essayé, résultat identique"
+  - "le même avertissement revient"
+  - "aucun changement, même message"
+  - "J'obtiens toujours la même sortie"
+  - "Je reçois encore cette erreur"
 new_questions:
   - "Qui a écrit Les Misérables ?"
   - "Qu'est-ce que la photosynthèse ?"

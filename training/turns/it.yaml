@@ -560,6 +560,12 @@ follow_ups:
   - "Non lo so, dove lo vedo?"
   - "solo quando è in carica"
   - "Soprattutto per studiare"
+  - "di nuovo lo stesso crash di prima"
+  - "lancia esattamente la stessa eccezione"
+  - "ho provato, risultato identico"
+  - "continua a comparire lo stesso avviso"
+  - "nessun cambiamento, stesso messaggio"
+  - "Ottengo ancora lo stesso output"
 new_questions:
   - "Chi ha scritto I promessi sposi?"
   - "Cos'è la fotosintesi?"

@@ -38,6 +38,9 @@ follow_ups:
   - "nu hetzelfde voor de rest"
   - "heb ik al geprobeerd"
   - "vertel er meer over"
+  - "weer dezelfde fout als daarnet"
+  - "hij geeft precies dezelfde melding"
+  - "geprobeerd, zelfde resultaat"
 new_questions:
   - "Wie schreef Max Havelaar?"
   - "Wat is fotosynthese?"

@@ -40,6 +40,9 @@ follow_ups:
   - "teraz to samo dla reszty"
   - "już próbowałem"
   - "powiedz o tym więcej"
+  - "znowu ten sam błąd co wcześniej"
+  - "wyrzuca dokładnie ten sam wyjątek"
+  - "próbowałem, wynik identyczny"
 new_questions:
   - "Kto napisał Lalkę?"
   - "Czym jest fotosynteza?"

@@ -688,6 +688,13 @@ follow_ups:
   - "tô falando da sua primeira mensagem"
   - "Deixa essa ideia pra lá"
   - "as aspas sumiram quando colei"
+  - "de novo a mesma falha de antes"
+  - "lança exatamente a mesma exceção"
+  - "tentei e o resultado é idêntico"
+  - "o mesmo aviso continua aparecendo"
+  - "nada mudou, mesma mensagem"
+  - "Ainda recebo a mesma saída"
+  - "Ainda aparece esse erro"
 new_questions:
   - "Quem escreveu Dom Casmurro?"
   - "O que é fotossíntese?"

@@ -22,6 +22,9 @@ follow_ups:
   - "vilken är bäst?"
   - "rätta det"
   - "nu samma sak för resten"
+  - "samma fel som förut igen"
+  - "den ger exakt samma meddelande"
+  - "provade, samma resultat"
 new_questions:
   - "Vem skrev Röda rummet?"
   - "Vad är fotosyntes?"
