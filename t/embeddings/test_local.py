@@ -101,6 +101,23 @@ def test_a_cached_model_needs_no_hub(model_folder):
     assert fetch_with_no_hub().stdout.strip() == str(model_folder)
 
 
+def test_a_process_ends_cleanly_while_the_model_runs(model_folder):
+    code = """
+import asyncio, sys
+from apisix_system_one.rankers.embeddings.local import LocalEncoder
+
+async def main():
+    encoder = LocalEncoder(sys.argv[1])
+    await encoder.load()
+    work = asyncio.create_task(encoder.encode_prototypes([f"text {n}" for n in range(9999)]))
+    await asyncio.wait([work], timeout=0.1)
+
+asyncio.run(main())
+"""
+    ended = subprocess.run([sys.executable, "-c", code, model_folder], capture_output=True)
+    assert (ended.returncode, ended.stderr) == (0, b"")
+
+
 async def test_the_demo_route(model_folder):
     conf = load_route(DEMO / "route.yaml").conf.router_conf("demo")
     cases = [json.loads(line) for line in (DEMO / "cases.jsonl").read_text("utf-8").splitlines()]

@@ -21,7 +21,7 @@ from .hub import DEFAULT_MODEL, NEEDS_EXTRA, POOLING, TOKENIZER, fetch_model, we
 from .prototypes import BACKGROUND
 from .static import Static, Tokens, find_static, make_static
 from .store import probe_texts, variant_of
-from .threads import FITS, LONGEST_PAUSE_SECONDS, PROMPTS, Pause, in_background
+from .threads import FITS, LONGEST_PAUSE_SECONDS, NATIVE, PROMPTS, Pause, in_background
 from .wording import load_wording
 
 if TYPE_CHECKING:
@@ -40,8 +40,9 @@ _TEXTS_A_TURN = 32  # then another route's prototypes get the thread
 class OnnxModel:
     def __init__(self, folder: Path) -> None:
         try:
-            import onnxruntime
-            from tokenizers import Tokenizer
+            with NATIVE:
+                import onnxruntime
+                from tokenizers import Tokenizer
         except ImportError:
             raise RankerError(NEEDS_EXTRA) from None
         self.identity = blake2b(bytes(folder), digest_size=8).hexdigest()
@@ -53,11 +54,12 @@ class OnnxModel:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         try:
-            self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER)).compile()
+            with NATIVE:
+                self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER)).compile()
+                self._session = onnxruntime.InferenceSession(
+                    str(weights_in(folder)), options, providers=["CPUExecutionProvider"]
+                )
             self.vocabulary: int = self._tokenizer.get_vocab_size()
-            self._session = onnxruntime.InferenceSession(
-                str(weights_in(folder)), options, providers=["CPUExecutionProvider"]
-            )
             self._inputs = [each.name for each in self._session.get_inputs()]
             self._output = [self._session.get_outputs()[0].name]
             pooling = orjson.loads(path.read_bytes()) if (path := folder / POOLING).exists() else {}
@@ -126,8 +128,8 @@ class OnnxModel:
             "attention_mask": np.ones_like(tokens),
             "token_type_ids": np.zeros_like(tokens),
         }
-        output: Any = self._session.run(self._output, {name: known[name] for name in self._inputs})
-        rows = output[0]
+        with NATIVE:
+            rows: Any = self._session.run(self._output, {it: known[it] for it in self._inputs})[0]
         if rows.ndim == 3:  # a vector for each token
             rows = rows[:, 0] if self._pools_first_token else rows.mean(axis=1)
         vectors: Array = rows.astype(np.float32)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import math
 import os
 import sys
@@ -20,6 +21,7 @@ T = TypeVar("T")
 
 LONGEST_PAUSE_SECONDS = 1.0
 
+_LONGEST_END_SECONDS = 5.0
 _NOTABLE_LAG_SECONDS = 0.01
 _BUSY_SHARE = 0.5  # of its time, above which the event loop has none to spare
 _NICENESS = 5  # when the cores are full, the event loop and its cheap stage go first
@@ -145,6 +147,33 @@ class Pause:
         self._since = time.monotonic(), time.thread_time()
         self._until = max(self._until, self._since[0] + seconds)
 
+
+class NativeCalls:
+    """Lets the process end only between calls into C++, where a thread that is stopped aborts it."""
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._running = 0
+        self._ending: threading.Thread | None = None
+        atexit.register(self._end)
+
+    def __enter__(self) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._ending in (None, threading.current_thread()))
+            self._running += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._changed:
+            self._running -= 1
+            self._changed.notify_all()
+
+    def _end(self) -> None:
+        with self._changed:
+            self._ending = threading.current_thread()
+            self._changed.wait_for(lambda: not self._running, _LONGEST_END_SECONDS)
+
+
+NATIVE = NativeCalls()
 
 # Each has threads of its own, so that no prompt queues behind a route that is being fitted.
 PROMPTS = Lanes("embeddings-prompt", min(usable_cores(), 4))
