@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .wording import Reading
 
 # These were fitted together. docs/ranker-quality.md says on what.
-_EXAMPLE_ODDS = 0.5  # an example's claim on its own kind
+_EXAMPLE_ODDS = 0.25  # an example's claim on its own kind
 _MOST_ODDS = 20.0  # between two claims that are both this sure, the descriptions' words decide
 _MASS_POWER = 0.9  # an option that claims many kinds needs more evidence
 _DOUBT = 0.002  # the share that any option keeps, since the library can be wrong

@@ -46,7 +46,7 @@ _LIBRARY_SCALE = 1.4
 _CROWDING = 0.7  # more options draw finer lines, and the library is less sure of those
 _LIBRARY_HALF_LIFE = 100.0  # the number of examples an option at which the library counts half
 
-_MISTAKE_WEIGHT = 0.5  # it also does when it gets 1 / this many of them wrong
+_MISTAKE_WEIGHT = 0.4  # it also does when it gets 1 / this many of them wrong
 
 # The cheap stage is right less often than it says when it is very sure.
 _HEDGED_FROM = math.log(4)  # odds of 4 to 1, a probability of 0.8
