@@ -149,7 +149,7 @@ class Pause:
 
 
 class NativeCalls:
-    """Lets the process end only between calls into C++, where a thread that is stopped aborts it."""
+    """Lets the process end only between calls into C++, since stopping a thread there aborts."""
 
     def __init__(self) -> None:
         self._changed = threading.Condition()
