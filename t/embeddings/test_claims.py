@@ -140,6 +140,19 @@ async def test_what_fits_nothing_is_flat_or_goes_to_the_fallback(route, text):
     assert max(shares["a"], shares["b"], shares["c"]) < 0.5
 
 
+@pytest.mark.parametrize("text", ["დღეს როგორი ამინდია თბილისში", "இன்று வானிலை எப்படி இருக்கிறது"])
+async def test_the_cheap_stage_does_not_settle_a_script_that_it_cannot_read(route, text):
+    one = route(
+        billing="Invoices, charges and refunds",
+        ship="Where is my parcel, delivery problems",
+        acct="Login trouble and account settings",
+        sales="Pre-sales: plans, pricing, demos",
+        g="Anything off topic",
+    )
+    await one.prepare()
+    assert max((await rank(one, text)).probabilities.values()) < 0.6
+
+
 @pytest.mark.parametrize("wish", ["Requests that are not in English", "Prompts written in German"])
 async def test_an_instance_can_claim_other_languages(route, wish):
     one = route(a="Cooking", b=wish, z="Other")

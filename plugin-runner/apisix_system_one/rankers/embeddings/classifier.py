@@ -51,6 +51,7 @@ _MISTAKE_WEIGHT = 0.4  # it also does when it gets 1 / this many of them wrong
 # The cheap stage is right less often than it says when it is very sure.
 _HEDGED_FROM = math.log(4)  # odds of 4 to 1, a probability of 0.8
 _HEDGE = 0.4  # the part of the log-odds beyond those that it gives up
+_LEAST_RECOGNISED = 0.2  # the likeliest kind's probability, for a foreign text that it can read
 
 _MOST_NGRAMS = 16_384  # a regression keeps those that most of its texts have
 _MOST_CELLS = 40_000_000  # and fewer, if it has thousands of texts
@@ -182,19 +183,27 @@ class Classifier:
 
     def judge(self, reading: Reading, vector: Array | None) -> Verdict:
         """Without a vector it goes by n-grams alone."""
+        kinds = None if self.library is None else self.library.kinds(reading, vector)
+        if self._is_unread(reading, kinds):
+            vector = None
         # Against a usual prompt's scores, so that no description wins by sounding like a prompt.
         described = self._described.scores(vector, reading.counts) - self._described.at_background
         odds: Array = described * self._description_scales
         if self._shown is not None:
             shown = self._shown.scores(vector, reading.counts) - self._shown.at_centre
             odds += shown * self._example_scale
-        if self.library is None or self.claims is None:
+        if self.library is None or self.claims is None or kinds is None:
             return Verdict(odds, 0)
-        kinds = self.library.kinds(reading, vector)
         odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
         if self.library.is_rough:
             _hedge(odds)
         return Verdict(odds, float(kinds.dot(self.library.library.says_little)))
+
+    def _is_unread(self, reading: Reading, kinds: Array | None) -> bool:
+        """Unknown scripts become the same few tokens, which lie near some description by chance."""
+        if self.library is None or kinds is None or not self.library.is_rough:
+            return False
+        return reading.is_foreign and float(kinds.max()) < _LEAST_RECOGNISED
 
     def log_odds(self, text: str, vector: Array) -> Array:
         return self.judge(self._wording.read(text), vector).log_odds
