@@ -1,5 +1,6 @@
 """The library of kinds: its files, what ships with it, and how other models come by it."""
 
+import tracemalloc
 from collections import Counter
 from dataclasses import replace
 
@@ -98,6 +99,18 @@ async def test_a_provider_embeds_the_library_once(ranker, provider, new_model):
     meaning = await ranker(provider.conf).meaning()
     assert provider.texts.count(new_model) == 1
     assert [claim.kind.name for claim in meaning.claims["cooking"]] == ["cooking"]
+
+
+def test_fitting_a_space_does_not_copy_the_librarys_vectors(monkeypatch):
+    monkeypatch.setattr(space, "_STEPS", 1)
+    shape = len(texts_to_embed(LIBRARY)), 768
+    vectors = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    tracemalloc.start()
+    try:
+        space.fit_space(LIBRARY, vectors)
+        assert tracemalloc.get_traced_memory()[1] < 1.5 * vectors.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 async def test_a_damaged_cache_file_is_made_again(ranker, provider, new_model, tmp_path):

@@ -15,6 +15,7 @@ from ...plan import Reason
 from ..base import RankerError
 from ..http import JsonEndpoint
 from .encoder import Array, unit, views
+from .threads import in_background
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -85,7 +86,10 @@ class ApiEncoder:
                     kept.update(zip(batch, vectors, strict=True))
         for text in wanted:
             self._so_far.pop(text, None)
-        return np.stack([unit(np.sum([found[view] for view in each], axis=0)) for each in seen_as])
+        # For the library that is over 100 MB, and too much work for the event loop.
+        rows = (unit(np.sum([found[view] for view in each], axis=0)) for each in seen_as)
+        row_type = np.dtype((np.float32, (self._width or 0,)))
+        return await in_background(lambda: np.fromiter(rows, row_type, len(texts)))
 
     async def encode_prompt(self, text: str) -> tuple[Array, int]:
         key = blake2b(text.encode(), digest_size=16).digest()

@@ -29,6 +29,7 @@ _RATE = 0.25
 _MOMENTUM = 0.85
 _DAMPED_FROM = 300
 _CLAIMS_PENALTY = 1.0
+_BLOCKS = 32
 
 
 class Space:
@@ -64,11 +65,12 @@ def texts_to_embed(library: Library) -> list[str]:
 
 
 def fit_space(library: Library, vectors: Array) -> Arrays:
-    """`vectors` has a row for each of `texts_to_embed`."""
+    """`vectors` has a row for each of `texts_to_embed`. It is overwritten, to save memory."""
     lessons = _lessons(library)
     prompts = sum(len(kind.prompts) for kind in library.kinds)
     centre = vectors[:prompts].mean(axis=0)
-    vectors = unit(vectors - centre)
+    for block in np.array_split(vectors, _BLOCKS):
+        block[:] = unit(block - centre)
     rows = vectors[: len(lessons)]
     targets = np.eye(len(library.kinds), dtype=np.float32)[[at for _, at in lessons]]
     foreign = np.array([is_foreign(text) for text, _ in lessons[:prompts]])
