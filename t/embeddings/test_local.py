@@ -137,3 +137,15 @@ async def test_the_token_vectors_are_those_that_route_files_hold_weights_for(mod
         "Read this.\n" + "Is 3.5 > π, in Python? " * 50
     )
     assert (len(vector), vector @ np.arange(len(vector))) == (128, pytest.approx(105.77, abs=0.01))
+
+
+def test_onnx_runtimes_telemetry_is_turned_off_before_it_is_loaded():
+    script = (
+        "import os, sys, apisix_system_one.rankers.embeddings.local;"
+        "print(os.environ.get('ORT_DISABLE_TELEMETRY'), 'onnxruntime' in sys.modules)"
+    )
+    env = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env).split() == [
+        b"1",
+        b"False",
+    ]
