@@ -44,7 +44,8 @@ def test_the_sums(ctl_json, log):
 
 def test_as_text(ctl, log):
     shown = ctl("report", log).stdout
-    assert "Saving against only b: 8.00 (40.0%)" in shown
+    assert "Saving against the fallback, b: 8.00 (40.0%)" in shown
+    assert shown.count("Saving against") == 1  # the fallback is the dearest too
     assert "3 (75.0%)" in shown
     assert "Saving against only a: -8" in ctl("report", log, "--baseline", "a").stdout
 

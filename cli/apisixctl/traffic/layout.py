@@ -66,7 +66,9 @@ def savings(route: Summary) -> list[str]:
         first = f"Saving against the fallback: unknown, since {route['fallback']} has no price."
     else:
         first = "Saving against the fallback: the log does not name it. Give it with --baseline."
-    return [first, *([_saving(chosen, f"only {chosen['baseline']}")] if chosen else [])]
+    if chosen is None or chosen == fallback:
+        return [first]
+    return [first, _saving(chosen, f"only {chosen['baseline']}")]
 
 
 def remarks(route: Summary) -> list[str]:
