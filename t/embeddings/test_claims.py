@@ -78,6 +78,8 @@ async def test_everything_else_goes_to_who_says_so_unless_the_fallback_does_too(
     one = route(general="Everything else", code="Programming")
     assert ((await one.meaning()).heir, await best(one, text)) == ("general", "general")
     assert await best(route(a="General questions", b="Law", z="All the rest"), text) == "z"
+    both = route(a="Anything else", z="General purpose assistant for all other requests")
+    assert (await both.meaning()).heir == "z"
     assert await best(route(a="Programming", b="Law", z="Cooking"), text) == "z"
 
 

@@ -97,7 +97,7 @@ def _rest(catches_all: Array, fallback: int | None) -> Array:
 
     Such words outweigh being the fallback, which is often just the first instance.
     """
-    weights = catches_all**2 + 1e-3
+    weights = np.minimum(catches_all, _MOST_ODDS) ** 2 + 1e-3
     if fallback is not None:
         weights[fallback] = 1 + 100 * weights[fallback]
     shares: Array = weights / weights.sum()
