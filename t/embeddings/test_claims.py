@@ -155,6 +155,15 @@ async def test_the_cheap_stage_does_not_settle_a_script_that_it_cannot_read(rout
     assert max((await rank(one, text)).probabilities.values()) < 0.6
 
 
+async def test_gibberish_gets_no_sure_pick_and_short_jargon_is_still_read(route):
+    one = route(a="Programming", b="Medicine", z="Other")
+    noise = ["xjq vvbn rtzpl", "kkrt zzpq", "fn34 gh;; wq", "plmok nijb uhv", "]]} ;;(", "Zq8Lm2"]
+    shares = {text: (await rank(one, text)).probabilities for text in noise}
+    assert {text: it for text, it in shares.items() if max(it["a"], it["b"]) > 0.8} == {}
+    jargon = {"npm ci eacces": "a", "gcc -O2 segfault": "a", "hba1c 7.2": "b", "nsaid dose": "b"}
+    assert {text: await best(one, text) for text in jargon} == jargon
+
+
 @pytest.mark.parametrize("wish", ["Requests that are not in English", "Prompts written in German"])
 async def test_an_instance_can_claim_other_languages(route, wish):
     one = route(a="Cooking", b=wish, z="Other")

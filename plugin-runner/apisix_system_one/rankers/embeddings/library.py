@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import random
+import string
 from dataclasses import dataclass, field
 from functools import cache
 from hashlib import blake2b
@@ -16,6 +18,12 @@ if TYPE_CHECKING:
 
 FOLDER = Path(__file__).parent
 
+_ALPHABETS = (
+    *[string.ascii_lowercase] * 3,
+    string.ascii_letters + string.digits,
+    string.punctuation,
+)
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -27,6 +35,12 @@ class Kind:
     """By language, a comma-separated list of words that give it away."""
     says_little: bool = False
     """Its prompts name no subject or task."""
+    gibberish: int = 0
+    """How many strings of random characters it is taught with, beside its prompts."""
+
+    @property
+    def shown(self) -> list[str]:
+        return [*self.prompts, *map(_gibberish, range(self.gibberish))]
 
     @property
     def title(self) -> str:
@@ -40,6 +54,13 @@ class Kind:
 
     def __hash__(self) -> int:
         return hash(self.name)
+
+
+def _gibberish(seed: int) -> str:
+    draw = random.Random(seed)
+    letters = draw.choice(_ALPHABETS)
+    words = (draw.choices(letters, k=draw.randint(2, 9)) for _ in range(draw.randint(1, 5)))
+    return " ".join(map("".join, words))
 
 
 NOT_ENGLISH = Kind("not-english", ["Any prompt that is not in English"], ["Wie geht das?"])

@@ -67,7 +67,7 @@ def texts_to_embed(library: Library) -> list[str]:
 def fit_space(library: Library, vectors: Array) -> Arrays:
     """`vectors` has a row for each of `texts_to_embed`. It is overwritten, to save memory."""
     lessons = _lessons(library)
-    prompts = sum(len(kind.prompts) for kind in library.kinds)
+    prompts = sum(len(kind.shown) for kind in library.kinds)
     centre = vectors[:prompts].mean(axis=0)
     for block in np.array_split(vectors, _BLOCKS):
         block[:] = unit(block - centre)
@@ -94,7 +94,7 @@ def fit_claims(rows: Array, targets: Array) -> NDArray[np.float16]:
 def _lessons(library: Library) -> list[tuple[str, int]]:
     """Texts with their kind. The prompts come first."""
     kinds = list(enumerate(library.kinds))
-    prompts = [(text, at) for at, kind in kinds for text in kind.prompts]
+    prompts = [(text, at) for at, kind in kinds for text in kind.shown]
     return prompts + [(text, at) for at, kind in kinds for text in kind.descriptions]
 
 

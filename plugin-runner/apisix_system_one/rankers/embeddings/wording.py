@@ -76,7 +76,7 @@ def fit_wording(library: Library) -> Arrays:
     lessons = []
     for at, kind in enumerate(library.kinds):
         terms = (term for line in kind.terms.values() for term in line.split(", "))
-        lessons += [(text, at, 1.0) for text in kind.prompts]
+        lessons += [(text, at, 1.0) for text in kind.shown]
         lessons += [(text, at, _TERM_WEIGHT) for text in (*terms, *kind.descriptions)]
     described = read_lessons(library)
     texts = [text for text, _, _ in lessons]
