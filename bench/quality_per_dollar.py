@@ -17,7 +17,6 @@ import sys
 import tempfile
 import time
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -26,8 +25,6 @@ import click
 import numpy as np
 from click.testing import CliRunner
 
-from apisix_system_one.rankers.embeddings import DEFAULT_MODEL
-from apisix_system_one.rankers.embeddings.local import load_model
 from apisix_system_one.route.files import load_route
 from apisixctl.evaluation import offline
 from apisixctl.evaluation.cases import Case
@@ -171,8 +168,6 @@ def main(data: Path, wanted: tuple[str, ...], keep: float, only: tuple[str, ...]
         folder = Path(name)
         if "time" in parts:
             met += [table.time(folder, keep) for table in tables]
-        model: Any = load_model(DEFAULT_MODEL)
-        model.encode = cache(model.encode)  # many routes decide each prompt
         print(f"\n{HEADER}")
         for table in tables:
             order = np.random.default_rng(0).permutation(len(table.rows))

@@ -13,6 +13,7 @@ import pytest
 
 from apisix_system_one.rankers.base import Option, RankerError
 from apisix_system_one.rankers.embeddings import fetch_model, local
+from apisix_system_one.rankers.embeddings.token_encoder import TokenEncoder
 from apisix_system_one.route.files import load_route
 from t.core.build import chat, routing
 from t.embeddings.options import OPTIONS, best, rank
@@ -133,10 +134,8 @@ async def test_the_demo_route(model_folder):
 
 
 async def test_the_token_vectors_are_those_that_route_files_hold_weights_for(model):
-    vector, _ = await local.TokenEncoder().encode_prompt(
-        "Read this.\n" + "Is 3.5 > π, in Python? " * 50
-    )
-    assert (len(vector), vector @ np.arange(len(vector))) == (128, pytest.approx(105.77, abs=0.01))
+    vector, _ = await TokenEncoder().encode_prompt("Read this.\n" + "Is 3.5 > π, in Python? " * 50)
+    assert (len(vector), vector @ np.arange(len(vector))) == (2048, pytest.approx(13276, abs=1))
 
 
 def test_onnx_runtimes_telemetry_is_turned_off_before_it_is_loaded():

@@ -20,8 +20,8 @@ from ..route.quality import MAX_WEIGHTS_CHARS, PROBE_NUMBERS
 from .base import RankerError, Ranking
 from .embeddings.encoder import Array, unit
 from .embeddings.hub import DEFAULT_MODEL, model_name
-from .embeddings.local import TokenEncoder
 from .embeddings.ranker import open_encoder
+from .embeddings.token_encoder import TokenEncoder
 
 if TYPE_CHECKING:
     from ..network.http_client import Client
@@ -137,7 +137,7 @@ def encoder_for(options: Options, client: Client, *, whole: bool = True) -> Enco
     conf = options.embeddings
     assert conf is not None
     if whole and conf.provider == "local" and model_name(conf.model) == DEFAULT_MODEL:
-        return TokenEncoder()  # it tells a subject about as well, in a fiftieth of the time
+        return TokenEncoder()
     verify = options.ssl_verify if conf.ssl_verify is None else conf.ssl_verify
     return open_encoder(conf, client, verify, keeps_prompts=bool(options.cache_ttl), whole=whole)
 

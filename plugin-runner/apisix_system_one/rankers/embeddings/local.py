@@ -17,9 +17,9 @@ from cachetools import LRUCache
 
 from ..base import RankerError
 from .encoder import Array, unit, views
-from .hub import DEFAULT_MODEL, NEEDS_EXTRA, POOLING, TOKENIZER, fetch_model, weights_in
+from .hub import NEEDS_EXTRA, POOLING, TOKENIZER, fetch_model, weights_in
 from .prototypes import BACKGROUND
-from .static import Static, Tokens, find_static, make_static
+from .static import Static, find_static, make_static
 from .store import probe_texts, variant_of
 from .threads import FITS, LONGEST_PAUSE_SECONDS, NATIVE, PROMPTS, Pause, in_background
 from .wording import load_wording
@@ -200,22 +200,3 @@ class LocalEncoder:
         onnx = await self.load()
         encode = onnx.encode if self._whole else onnx.encode_views
         return await PROMPTS.run(self._lane, partial(encode, text), patience)
-
-
-class TokenEncoder:
-    """The default model's shipped token vectors alone. They never change, and need no thread."""
-
-    model = DEFAULT_MODEL
-
-    def __init__(self) -> None:
-        self._local = LocalEncoder(self.model)
-
-    async def encode_prototypes(self, texts: Sequence[str]) -> Array:
-        encode = (await self._tokens()).encode_whole
-        return await FITS.run(id(self), lambda: np.stack([encode(text) for text in texts]))
-
-    async def encode_prompt(self, text: str) -> tuple[Array, int]:
-        return (await self._tokens()).encode_whole(text), 0
-
-    async def _tokens(self) -> Tokens:
-        return (await (await self._local.load()).made_static()).tokens
