@@ -76,15 +76,14 @@ class Prototypes:
     ) -> None:
         """`fallback` names the option that gets the kinds which nobody claims.
 
-        `brief` makes fewer texts, for a fit that has to be quick.
+        `brief` reads each description only as a whole, for a fit that has to be quick.
         """
         names = [each.name for each in options]
         self.fallback = names.index(fallback) if fallback in names else None
         self.wishes = [wish_of(each) for each in options]
-        frames = ("{}",) if brief else _FRAMES
-        self.described = [
-            row for at, it in enumerate(self.wishes) for row in _described(at, it, frames)
-        ]
+        if brief:
+            self.wishes = [wish._replace(phrases=[]) for wish in self.wishes]
+        self.described = [row for at, it in enumerate(self.wishes) for row in _described(at, it)]
         self.examples = [
             Prototype(at, cut(text.strip(), MAX_EXAMPLE_CHARS), 1)
             for at, each in enumerate(options)
@@ -128,10 +127,10 @@ def _core(phrase: str) -> str:
     return phrase
 
 
-def _described(at: int, wish: Wish, frames: Sequence[str]) -> Iterator[Prototype]:
+def _described(at: int, wish: Wish) -> Iterator[Prototype]:
     yield Prototype(at, wish.whole, 1)
     yield Prototype(at, wish.name, _NAME_WEIGHT)
     phrases = wish.phrases[:_MOST_FRAMED]
     for phrase in phrases:
-        for frame in frames:
-            yield Prototype(at, frame.format(phrase), _PHRASES_WEIGHT / len(phrases) / len(frames))
+        for frame in _FRAMES:
+            yield Prototype(at, frame.format(phrase), _PHRASES_WEIGHT / len(phrases) / len(_FRAMES))
