@@ -66,4 +66,5 @@ def main(names: tuple[str, ...], **settings: Any) -> None:
     sys.exit(0 if all_met else 1)
 
 
-main()
+if __name__ == "__main__":
+    main()

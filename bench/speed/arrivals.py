@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import orjson
 from yarl import URL
 
-from apisix_system_one.network.http_client import Client
+from apisix_system_one.network.http_client import Client, HttpError
 from apisix_system_one.plan import PICKED_HEADER, REASON_HEADER
 
 from .load import FellBack
@@ -39,7 +39,7 @@ def long_prompt(dice: random.Random) -> str:
 
 
 async def send(requests: Iterable[tuple[str, str]], per_second: float) -> list[Answer]:
-    """`requests` are URLs and prompts. Raises FellBack if one fails."""
+    """`requests` are URLs and prompts. Raises FellBack if one is answered with an error."""
     # What can be done beforehand is, since the generator shares the cores with what it measures.
     parse = cache(URL)
     ready = [(parse(url), _body(prompt)) for url, prompt in requests]
@@ -47,9 +47,12 @@ async def send(requests: Iterable[tuple[str, str]], per_second: float) -> list[A
     client, started, tasks = Client(), time.monotonic(), []
 
     async def one(url: URL, body: bytes, due: float) -> Answer:
-        with await client.request("POST", url, headers, body, None) as got:
-            while await got.read():
-                pass
+        try:
+            with await client.request("POST", url, headers, body, None) as got:
+                while await got.read():
+                    pass
+        except HttpError:  # as when the gateway's queue of new connections overflows
+            return Answer("unanswered", "", (time.monotonic() - due) * 1000)
         if got.status != 200:
             raise FellBack(f"{url} answered {got.status}")
         reason, picked = (got.headers.get(h.lower(), "") for h in (REASON_HEADER, PICKED_HEADER))

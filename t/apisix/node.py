@@ -147,9 +147,9 @@ class Node:
             },
             "nginx_config": {
                 "worker_processes": workers,
-                "worker_rlimit_nofile": 4096,
+                "worker_rlimit_nofile": 16384,
                 "worker_shutdown_timeout": "10s",
-                "event": {"worker_connections": 4000},
+                "event": {"worker_connections": 10620},
                 # APISIX itself must pass on those that its files name, as in the compose files.
                 "envs": [
                     name for name in self.env if f"{{{{{name}}}}}" not in text + (routes or "")
