@@ -59,6 +59,14 @@ def test_it_keeps_the_quality_for_less_on_new_prompts(ctl_json, file, jsonl, tmp
     assert "keep_quality 0.99" in (tmp_path / "page.html").read_text("utf-8")
 
 
+def test_the_default_local_model_learns_it_too(ctl_json, route, jsonl):
+    found = ctl_json(
+        "tune", route(PRICES, embeddings={"provider": "local"}), jsonl(graded()), *KEEP
+    )
+    new = ctl_json("eval", found["file"], jsonl(graded(60, seed=1)))["quality"]["route"]
+    assert (new["quality"], new["shares"]["small"]) == (1, 0.5)
+
+
 def test_eval_notices_the_prompts_that_were_learned(ctl, tuned, jsonl):
     assert "learned from about 200 of these" in ctl("eval", tuned, jsonl(graded())).stdout
 
