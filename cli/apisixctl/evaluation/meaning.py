@@ -142,10 +142,10 @@ def show(found: Described) -> None:
             " that they should get, or give them examples."
         )
     if found.unclaimed:
+        role = "the fallback, " if found.unclaimed_to == found.fallback else ""
         line(
             f"\nNo description claims {len(found.unclaimed)} kinds, so they go to"
-            f" {'the fallback, ' * (found.unclaimed_to == found.fallback)}{found.unclaimed_to}."
-            " -o json lists them."
+            f" {role}{found.unclaimed_to}. -o json lists them."
         )
     for note in found.notes:
         line(f"\nNote: {note}")

@@ -183,27 +183,25 @@ class Classifier:
 
     def judge(self, reading: Reading, vector: Array | None) -> Verdict:
         """Without a vector it goes by n-grams alone."""
-        kinds = None if self.library is None else self.library.kinds(reading, vector)
-        if self._is_unread(reading, kinds):
-            vector = None
+        if self.library is None or self.claims is None:
+            return Verdict(self._by_regressions(reading, vector), 0)
+        kinds, is_rough = self.library.kinds(reading, vector), self.library.is_rough
+        # Unknown scripts become the same few tokens, which lie near some description by chance.
+        is_unread = is_rough and reading.is_foreign and float(kinds.max()) < _LEAST_RECOGNISED
+        odds = self._by_regressions(reading, None if is_unread else vector)
+        odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
+        if is_rough:
+            _hedge(odds)
+        return Verdict(odds, float(kinds.dot(self.library.library.says_little)))
+
+    def _by_regressions(self, reading: Reading, vector: Array | None) -> Array:
         # Against a usual prompt's scores, so that no description wins by sounding like a prompt.
         described = self._described.scores(vector, reading.counts) - self._described.at_background
         odds: Array = described * self._description_scales
         if self._shown is not None:
             shown = self._shown.scores(vector, reading.counts) - self._shown.at_centre
             odds += shown * self._example_scale
-        if self.library is None or self.claims is None or kinds is None:
-            return Verdict(odds, 0)
-        odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
-        if self.library.is_rough:
-            _hedge(odds)
-        return Verdict(odds, float(kinds.dot(self.library.library.says_little)))
-
-    def _is_unread(self, reading: Reading, kinds: Array | None) -> bool:
-        """Unknown scripts become the same few tokens, which lie near some description by chance."""
-        if self.library is None or kinds is None or not self.library.is_rough:
-            return False
-        return reading.is_foreign and float(kinds.max()) < _LEAST_RECOGNISED
+        return odds
 
     def log_odds(self, text: str, vector: Array) -> Array:
         return self.judge(self._wording.read(text), vector).log_odds

@@ -40,7 +40,6 @@ def columns(library: Library) -> dict[str, int]:
     return {name: at for at, name in enumerate(names)}
 
 
-@cache
 def read_routes(library: Library) -> list[Route]:
     return [
         _route(block, library, path)
@@ -50,6 +49,7 @@ def read_routes(library: Library) -> list[Route]:
     ]
 
 
+@cache
 def read_lessons(library: Library) -> Lessons:
     """The routes' descriptions in their order, then the kinds' own, then the headings."""
     routes, column = read_routes(library), columns(library)
