@@ -3,7 +3,10 @@
 import ast
 import importlib
 import importlib.util
+import inspect
 import json
+import pkgutil
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -78,6 +81,29 @@ def test_every_released_function_and_class_can_be_imported():
         if not hasattr(found, name)
     ]
     assert missing == []
+
+
+# These took the hand-written client's private connections, so only that client could call them.
+INSIDES = re.compile(
+    r".*http_client:(Client\.keep|Response(\.(on_\w+|more|received|closed))?)",
+)
+
+
+def parameters_of(function):
+    names = getattr(function, "__match_args__", ()) or inspect.signature(function).parameters
+    return [name for name in names if not name.startswith("_")]
+
+
+def test_released_methods_stay_and_new_parameters_come_last():
+    signatures = json.loads((Path(__file__).parent / "released/signatures.json").read_text())
+    changed = []
+    for name, parameters in signatures.items():
+        if INSIDES.fullmatch(name):
+            continue
+        found, wanted = pkgutil.resolve_name(name), parameters.split()
+        if wanted and parameters_of(found)[: len(wanted)] != wanted:
+            changed.append(name)
+    assert changed == []
 
 
 def test_an_old_path_runs_as_a_script(tmp_path):

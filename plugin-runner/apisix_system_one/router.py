@@ -53,7 +53,8 @@ class Router:
         self._options = conf.system_one_opts
         self._services = services
         self._decider = Decider(conf, services)
-        self._health = self._decider.health
+        self.health = self._decider.health
+        """Which instances are failing, and which rest after a 429."""
         self.variables = self._decider.rulebook.variables
         """The gateway variables that the route's rules ask about, for `Request.variables`."""
         self._recorder = Recorder(conf, services, self._decider.rulebook.digest)
@@ -61,7 +62,7 @@ class Router:
         self._header_names = {name: header_name(name) for name in self._places}
         self._variants = [DEFAULT, *(variant.name for variant in self._options.variants)]
         self._has_shadows = any(variant.shadow for variant in self._options.variants)
-        for name in self._health.failed:  # under an earlier version of the route
+        for name in self.health.failed:  # under an earlier version of the route
             if name not in self._places or not self._options.cooldown:
                 self._forget_failures(name)
         self._warming = services.spawn(self._warm_up())
@@ -114,12 +115,12 @@ class Router:
     def rest(self, instance: str, seconds: float) -> None:
         """The instance answered 429 with this Retry-After. Plans leave it out for that long."""
         if instance in self._places:
-            self._health.rest(instance, min(seconds, MAX_SECONDS))
+            self.health.rest(instance, min(seconds, MAX_SECONDS))
 
     def forget(self, instance: str) -> None:
         """Its address or key has changed, so its failures and its rest say nothing any more."""
         self._forget_failures(instance)
-        self._health.end_rest(instance)
+        self.health.end_rest(instance)
 
     def models(
         self, tier: str | None, variables: Mapping[str, str] | None = None, name: str | None = None
@@ -161,8 +162,8 @@ class Router:
         is_remembered = history.remember(decision, scope, request.protocol)
         if at is not None:
             made = 0.0
-            if self._health.has_failures:
-                self._health.probe(plan.instances[0], self._options.cooldown)
+            if self.health.has_failures:
+                self.health.probe(plan.instances[0], self._options.cooldown)
                 made = time.time()
             first = self._places[plan.instances[0]] if is_remembered else -1
             variant = self._variants.index(decision.variant)
@@ -227,7 +228,7 @@ class Router:
         self._recorder.outcome(ticket.id, variant, outcome)
         if instance not in self._places:
             return
-        is_news = outcome.failed or outcome.status >= 400 or self._health.has_failures
+        is_news = outcome.failed or outcome.status >= 400 or self.health.has_failures
         if is_news and ticket.id and self._options.cooldown:  # with no ticket, it may be stale
             self._learn_health(ticket, [*outcome.failed, Attempt(instance, outcome.status)])
         # A client that hangs up on a stream keeps what it got, and may go on from there.
@@ -245,7 +246,7 @@ class Router:
         return self._variants[ticket.variant] if known else DEFAULT
 
     def _learn_health(self, ticket: Ticket, attempts: list[Attempt]) -> None:
-        health, made = self._health, ticket.notes.made
+        health, made = self.health, ticket.notes.made
         attempts = [each for each in attempts if each.instance in self._places]
         before = {name: health.is_cooling(name) for name, _ in attempts}
         took = max(time.time() - made, 0) if made else 0
@@ -255,9 +256,9 @@ class Router:
                 self._recorder.cooling(name, not was_cooling)
 
     def _forget_failures(self, instance: str) -> None:
-        if self._health.is_cooling(instance):
+        if self.health.is_cooling(instance):
             self._recorder.cooling(instance, False)
-        self._health.forget_failures(instance)
+        self.health.forget_failures(instance)
 
     def _log_bug(self, error: Exception) -> None:
         """Say where, but not the error's own words, which may quote a prompt."""

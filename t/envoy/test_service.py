@@ -12,8 +12,10 @@ from envoy.service.ext_proc.v3.external_processor_pb2_grpc import ExternalProces
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 
+from apisix_system_one.gateways.builtin.route import LiveRoute as BuiltInRoute
 from apisix_system_one.gateways.envoy.live import LiveRoute
 from apisix_system_one.gateways.envoy.server import Processor
+from apisix_system_one.plan import Request
 from apisix_system_one.route.files import load_route
 from apisix_system_one.runtime.services import open_services
 from apisix_system_one.runtime.settings import Settings
@@ -51,6 +53,28 @@ def test_a_wrong_mode_is_noticed_though_envoy_does_not_name_it(channel, second):
     messages = iter([HEADERS, ProcessingRequest(**second)])
     _, refusal = ExternalProcessorStub(channel).Process(messages, timeout=20)
     assert b"request_body_mode must be BUFFERED" in refusal.immediate_response.body
+
+
+@pytest.mark.parametrize("kind", [LiveRoute, BuiltInRoute])
+def test_a_rest_that_is_given_to_a_live_route_keeps_the_instance_out_of_plans(
+    block, tmp_path, kind
+):
+    async def run():
+        async with open_services(Settings()) as services:
+            route = kind(load_route(file), services)
+            if kind is LiveRoute:
+                route.rest("a", 60)
+            else:
+                route.start(None)
+                route.health["a"].rest(60)
+            plan = await route.router.plan(Request(b'{"messages": []}', "openai-chat"))
+            return route.state("a"), route.state("b"), plan.instances + plan.reserves
+
+    (file := tmp_path / "route.json").write_text(json.dumps({"ai-proxy-multi": block()}))
+    resting, other, planned = uvloop.run(run())
+    assert (resting, other) == ("limited", "up")
+    assert "b" in planned
+    assert "a" not in planned
 
 
 def test_a_bug_leaves_no_routing_header_and_no_prompt_in_the_log(block, tmp_path, caplog):

@@ -79,10 +79,10 @@ class OutcomeRecord(_Record, tag="outcome"):
     duration_ms: Amount | None = None
     input_tokens: Amount | None = None
     output_tokens: Amount | None = None
+    costs: dict[Name, Amount] = {}
     cached_tokens: Amount | None = None
     cache_write_tokens: Amount | None = None
     response_id: str | None = None
-    costs: dict[Name, Amount] = {}
     unplanned: bool = False
 
     @property

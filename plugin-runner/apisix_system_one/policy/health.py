@@ -77,6 +77,9 @@ class Health:
     def rest(self, name: str, seconds: float) -> None:
         self._rests[name] = max(self._rests.get(name, 0), self._clock() + seconds)
 
+    def rest_left(self, name: str) -> float:
+        return self._rests.get(name, 0) - self._clock()
+
     def resting(self) -> dict[str, float]:
         """The instances that answered 429, with the seconds for which they still rest."""
         if not self._rests:

@@ -40,11 +40,11 @@ class Services:
     log: Throttle = field(default_factory=lambda: Throttle(logging.getLogger(__name__)))
     latencies: LRUCache[str, Latencies] = field(default_factory=lambda: LRUCache(1024))
     """By route, so that they outlast a change to it."""
-    health: LRUCache[str, Health] = field(default_factory=lambda: LRUCache(4096))
-    """By route too."""
     in_flight: int = 0
     shadows_in_flight: int = 0
     _tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    health: LRUCache[str, Health] = field(default_factory=lambda: LRUCache(4096))
+    """By route."""
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` off the request path, until the services close."""

@@ -46,8 +46,7 @@ class Exchange:
     async def run(self) -> web.StreamResponse:
         route, plan, body = self._route, self._plan, self._body
         walk = Walk(plan, route.conf, route.state)
-        name = walk.first()
-        assert name is not None  # the router refuses a request for which no instance is left
+        name = walk.first() or plan.instances[0]  # all may have begun to rest during the ranking
         relay = Relay(route, self._request, plan, name)
         try:
             while True:
@@ -59,9 +58,10 @@ class Exchange:
                 if response.prepared or relay.status < 300:
                     return response
                 status = 502 if relay.is_no_answer else relay.status
-                name = walk.after(name, status, (monotonic() - relay.started) * 1000, relay.cause)
-                if name is None:
+                took = (monotonic() - relay.started) * 1000
+                if (following := walk.after(name, status, took, relay.cause)) is None:
                     return response
+                name = following
                 self._failed += (Attempt(relay.name, relay.status),)
                 relay = Relay(route, self._request, plan, name)
         finally:

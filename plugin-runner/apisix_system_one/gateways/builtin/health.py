@@ -1,14 +1,16 @@
-"""An instance's active health check. The router keeps its passive health and its rests."""
+"""Whether an instance may be tried now: its active health check, and the router's rests."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
+import time
 from typing import TYPE_CHECKING
 
 from yarl import URL
 
 from ...network.http_client import Client
+from ...policy.health import Health as RouteHealth
 
 if TYPE_CHECKING:
     from ...route.checks import ActiveCheck
@@ -24,10 +26,21 @@ class Health:
         self._url = url
         self._healthy = True
         self._streak: dict[str, int] = {}
+        self.rests = RouteHealth(time.monotonic)
+        """A route that is served puts its router's here."""
 
     @property
     def state(self) -> State:
+        if self.rest_left > 0:
+            return "limited"
         return "up" if self._healthy else "unhealthy"
+
+    @property
+    def rest_left(self) -> float:
+        return self.rests.rest_left(self.instance.name)
+
+    def rest(self, seconds: float) -> None:
+        self.rests.rest(self.instance.name, seconds)
 
     async def watch(self, check: ActiveCheck, proxy: str | None = None) -> None:
         """Probe until cancelled, each time on a new connection."""

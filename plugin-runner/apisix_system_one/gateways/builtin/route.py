@@ -61,6 +61,7 @@ class LiveRoute:
                 self.router.forget(instance.name)
                 health = None
             health = self.health[instance.name] = health or Health(instance, url)
+            health.rests = self.router.health
             if instance.checks:
                 watch = health.watch(instance.checks.active, self._proxy)
                 self._probes.append(asyncio.create_task(watch))

@@ -13,6 +13,7 @@ from .route import EnvoyRoute
 if TYPE_CHECKING:
     from ...route.files import RouteObject
     from ...runtime.services import Services
+    from ..shared.walk import State
     from .witness import Witness
 
 
@@ -31,6 +32,16 @@ class LiveRoute(EnvoyRoute):
     async def prepare(self) -> None:
         """Wait for a local model, without which the route cannot work. Raises RankerError."""
         await self.router.ready()
+
+    def rest(self, name: str, seconds: float) -> None:
+        self.router.rest(name, seconds)
+
+    def rest_left(self, name: str) -> float:
+        return self.router.health.rest_left(name)
+
+    def state(self, name: str) -> State:
+        """Health is Envoy's to know."""
+        return "limited" if self.rest_left(name) > 0 else "up"
 
     def succeed(self, previous: LiveRoute) -> None:
         """Take over from `previous`, keeping what is known of the instances that are unchanged."""

@@ -127,7 +127,7 @@ class Witness:
 
     def _note_status(self, instance: str, status: int, headers: Mapping[str, str]) -> None:
         if status == 429 and (seconds := retry_after(headers)):
-            self._route.router.rest(instance, seconds)
+            self._route.rest(instance, seconds)
 
     def _wants_more(self) -> bool:
         if len(self._whole) > MAX_WHOLE_BYTES:
