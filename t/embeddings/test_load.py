@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from unittest.mock import Mock
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from apisix_system_one.rankers.base import Option
 from apisix_system_one.rankers.breaker import Breaker
@@ -73,6 +74,59 @@ async def test_a_cold_route_gets_the_cheap_stage(ranker, model, monkeypatch):
     assert ranking.probabilities["cooking"] > 0.8
     await one.prepare()
     assert not (await one.rank(PLAIN, soon())).degraded
+
+
+async def test_cold_routes_need_no_thread_for_their_first_ranking(ranker, model, monkeypatch):
+    monkeypatch.setattr(threads.Lanes, "run", lambda *_: asyncio.Event().wait())
+    routes = [
+        ranker(LOCAL, [Option("law", f"Law {n}"), Option("food", "Food")]) for n in range(200)
+    ]
+    async with asyncio.timeout(30):
+        rankings = await asyncio.gather(*(each.rank(PLAIN, soon()) for each in routes))
+    assert all(each.degraded and each.probabilities["food"] > 0.8 for each in rankings)
+
+
+@pytest.mark.parametrize(
+    ("options", "text", "expected"),
+    [
+        ([Option("a", "Programming")], "Write a poem about autumn", "rest"),
+        ([Option("a", "Programming")], "How do I join two tables in SQL?", "a"),
+        ([Option("a", "Programming, but not SQL")], "How do I join two tables in SQL?", "rest"),
+        ([Option("a", "Team A", (PLAIN,)), Option("b", "Team B", ("Fix my code",))], PLAIN, None),
+    ],
+)
+async def test_a_cold_route_reads_its_options(ranker, model, monkeypatch, options, text, expected):
+    one = ranker(LOCAL, [*options, Option("rest", "Everything else")], fallback="rest")
+    with held(monkeypatch, "encode_all"):
+        shares = (await one.rank(text, soon())).probabilities
+    assert shares[expected] > 0.5 if expected else shares["a"] > 3 * shares["b"]
+
+
+async def test_fits_begin_in_order_and_a_long_one_lets_others_by(monkeypatch):
+    monkeypatch.setattr(threads, "_LONGEST_TURN_SECONDS", 0.2)
+    begun, ends = [], [asyncio.Event() for _ in range(6)]
+
+    async def fit(number):
+        async with threads.turn_to_fit():
+            begun.append(number)
+            await ends[number].wait()
+
+    fits = [asyncio.create_task(fit(number)) for number in range(6)]
+    await asyncio.sleep(0)
+    assert begun == [0, 1]
+    fits[0].cancel()
+    fits[2].cancel()
+    await until(lambda: len(begun) == 5)
+    assert begun == [0, 1, 3, 4, 5]
+    for end in ends:
+        end.set()
+    await asyncio.wait(fits)
+
+
+async def test_numpy_gets_no_threads_of_its_own():
+    with threadpool_limits(4):
+        pools = await threads.Lanes("test", 1).run("owner", threadpool_info)
+    assert {each["num_threads"] for each in pools if each["user_api"] == "blas"} <= {1}
 
 
 async def test_a_dropped_ranker_is_freed_and_its_fit_stops(ranker, model, monkeypatch):

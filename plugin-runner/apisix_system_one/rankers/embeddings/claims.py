@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from .prototypes import Wish
 from .wording import load_wording
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
     from .encoder import Array
     from .prototypes import Prototypes
@@ -29,20 +29,21 @@ _COVERED_ODDS = 3.0  # the strongest claim of a description that it half covers
 _FOREIGN_SHARE = 0.95  # of a foreign prompt, for an option that asks for those
 
 
+class Shown(NamedTuple):
+    """An example, as the library sees it."""
+
+    option: int
+    kinds: Array
+    is_foreign: bool
+
+
 class Claims:
-    def __init__(
-        self,
-        prototypes: Prototypes,
-        vectors: Mapping[str, Array],
-        readings: Mapping[str, Reading],
-        space: Space,
-    ) -> None:
-        odds = np.stack([_odds(wish, vectors, readings, space) for wish in prototypes.wishes], 1)
-        rest, odds = _rest(odds[-1], prototypes.fallback), odds[:-1]
+    def __init__(self, odds: Array, fallback: int | None, shown: Sequence[Shown] = ()) -> None:
+        """`odds` has a column for each option, with the rows of `evidence_of`."""
+        rest, odds = _rest(odds[-1], fallback), odds[:-1]
         uncovered = (1 - rest) * _COVERED_ODDS / (_COVERED_ODDS + odds.max(axis=0))
-        shown = [space.kinds(readings[it.text], vectors[it.text]) for it in prototypes.examples]
-        for example, kinds in zip(prototypes.examples, shown, strict=True):
-            odds[:-1, example.option] += _EXAMPLE_ODDS * kinds
+        for example in shown:
+            odds[:-1, example.option] += _EXAMPLE_ODDS * example.kinds
         claimed = 1 - 1 / (1 + odds.sum(axis=1, keepdims=True))
         contest = odds / (1 + odds / _MOST_ODDS)
         shares = claimed * contest / contest.sum(axis=1, keepdims=True)
@@ -62,8 +63,8 @@ class Claims:
         self.uncovered = float(uncovered.max())
         """From 0 to 1, how far the library fails the description that it covers least."""
         self.mistakes = sum(
-            self.log_odds(kinds, readings[example.text].is_foreign).argmax() != example.option
-            for example, kinds in zip(prototypes.examples, shown, strict=True)
+            self.log_odds(kinds, is_foreign).argmax() != option
+            for option, kinds, is_foreign in shown
         )
         """How many of the route's examples the library would send elsewhere."""
 
@@ -74,6 +75,20 @@ class Claims:
             shares = shares * (1 - self.foreign.sum()) + self.foreign
         odds: Array = np.log(shares + self._doubt)
         return odds
+
+
+def claims_of(
+    prototypes: Prototypes,
+    vectors: Mapping[str, Array],
+    readings: Mapping[str, Reading],
+    space: Space,
+) -> Claims:
+    odds = np.stack([_odds(wish, vectors, readings, space) for wish in prototypes.wishes], 1)
+    shown = [
+        Shown(option, space.kinds(readings[text], vectors[text]), readings[text].is_foreign)
+        for option, text, _ in prototypes.examples
+    ]
+    return Claims(odds, prototypes.fallback, shown)
 
 
 def _odds(

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from . import ngrams
-from .claims import Claims
+from .claims import claims_of
 from .encoder import softmax
 from .prototypes import BACKGROUND
 from .ridge import fit_ridge
@@ -24,6 +24,7 @@ from .wording import load_wording
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from .claims import Claims
     from .encoder import Array
     from .prototypes import Prototype, Prototypes
     from .space import Space
@@ -51,7 +52,6 @@ _MISTAKE_WEIGHT = 0.4  # it also does when it gets 1 / this many of them wrong
 # The cheap stage is right less often than it says when it is very sure.
 _HEDGED_FROM = math.log(4)  # odds of 4 to 1, a probability of 0.8
 _HEDGE = 0.4  # the part of the log-odds beyond those that it gives up
-_LEAST_RECOGNISED = 0.2  # the likeliest kind's probability, for a foreign text that it can read
 
 _MOST_NGRAMS = 16_384  # a regression keeps those that most of its texts have
 _MOST_CELLS = 40_000_000  # and fewer, if it has thousands of texts
@@ -152,7 +152,7 @@ class Classifier:
         by_text = dict(zip(prototypes.texts, vectors, strict=True))
         readings = {text: self._wording.read(text) for text in prototypes.own_texts}
         if library is not None and claims is None:
-            claims = Claims(prototypes, by_text, readings, library)
+            claims = claims_of(prototypes, by_text, readings, library)
         self.claims = claims
         described = prototypes.described
         self._described = _Regression(described, by_text, readings, ngram_scale=1, penalty=1)
@@ -185,14 +185,13 @@ class Classifier:
         """Without a vector it goes by n-grams alone."""
         if self.library is None or self.claims is None:
             return Verdict(self._by_regressions(reading, vector), 0)
-        kinds, is_rough = self.library.kinds(reading, vector), self.library.is_rough
-        # Unknown scripts become the same few tokens, which lie near some description by chance.
-        is_unread = is_rough and reading.is_foreign and float(kinds.max()) < _LEAST_RECOGNISED
+        kinds = self.library.kinds(reading, vector)
+        is_unread = self.library.is_unread(reading, kinds)
         odds = self._by_regressions(reading, None if is_unread else vector)
         odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
-        if is_rough:
+        if self.library.is_rough:
             _hedge(odds)
-        return Verdict(odds, float(kinds.dot(self.library.library.says_little)))
+        return Verdict(odds, self.library.emptiness(kinds))
 
     def _by_regressions(self, reading: Reading, vector: Array | None) -> Array:
         # Against a usual prompt's scores, so that no description wins by sounding like a prompt.

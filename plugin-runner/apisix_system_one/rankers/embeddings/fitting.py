@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import replace
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,9 @@ from ..base import RankerError
 from .classifier import Classifier
 from .local import LocalEncoder
 from .prototypes import Prototypes
+from .sketch import Sketch
 from .store import open_library
-from .threads import FIRST_FITS, FITS
+from .threads import FITS, turn_to_fit
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -23,13 +24,12 @@ if TYPE_CHECKING:
     from .static import Static
 
 _LONGEST_PAUSE_SECONDS = 60.0
-_FIRST_EXAMPLES = 24  # of a whole route, so that its first fit takes only milliseconds
 
 
 class Quick:
     """The cheap first stage: a classifier on static token vectors."""
 
-    def __init__(self, prototypes: Prototypes, static: Static, claims: Claims | None) -> None:
+    def __init__(self, prototypes: Prototypes, static: Static, claims: Claims) -> None:
         self.encode = static.tokens.encode
         vectors = static.tokens.encode_all(prototypes.texts)
         self.classifier = Classifier(prototypes, vectors, static.space, claims)
@@ -50,7 +50,7 @@ class Fitting:
         self.is_done = False
         self._vectors: Array | None = None
         self._attempt: asyncio.Task[RankerError | None] | None = None
-        self._first: asyncio.Task[Quick | None] | None = None
+        self._sketch: Sketch | None = None
         self._later: asyncio.Task[None] | None = None
         self._usable = asyncio.Event()
         self._retry_at = float("inf")
@@ -66,7 +66,7 @@ class Fitting:
 
     def stop(self) -> None:
         """From any thread."""
-        for task in (self._attempt, self._first, self._later):
+        for task in (self._attempt, self._later):
             if task is not None and not task.done() and not task.get_loop().is_closed():
                 task.get_loop().call_soon_threadsafe(task.cancel)
 
@@ -86,37 +86,27 @@ class Fitting:
         await self._usable.wait()
         return self.full or await self.finished()
 
-    async def first_quick(self) -> Quick | None:
-        """A cheap stage for the time until the route is fitted, if the model has one."""
-        if self._first is None:
-            self._first = asyncio.create_task(self._fit_first())
-        return await asyncio.shield(self._first)
-
-    async def _fit_first(self) -> Quick | None:
-        assert isinstance(self._encoder, LocalEncoder)
+    async def sketch(self, encoder: LocalEncoder) -> Sketch | None:
+        """What ranks until the route is fitted, if the model has a cheap stage."""
         try:
-            static = (await self._encoder.load()).static
+            static = (await encoder.load()).static
         except RankerError:
             return None  # the attempt meets the same error, and reports it
-        if static is None:
-            return None
-        most = _FIRST_EXAMPLES // len(self._options)
-        options = [replace(each, examples=each.examples[:most]) for each in self._options]
-        fallback = self._fallback
-        return await FIRST_FITS.run(
-            id(self), lambda: Quick(Prototypes(options, fallback, brief=True), static, None)
-        )
+        if self._sketch is None and static is not None:
+            self._sketch = Sketch(self._options, self._fallback, static)
+        return self._sketch
 
     async def _try(self) -> RankerError | None:
         try:
-            await self._fit()
+            async with turn_to_fit() if isinstance(self._encoder, LocalEncoder) else nullcontext():
+                await self._fit()
         except RankerError as error:
             self._retry_at = asyncio.get_running_loop().time() + (error.retry_after or self._pause)
             self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
             return error
         finally:
             self._usable.set()
-        self.is_done, self._vectors, self._first = True, None, None
+        self.is_done, self._vectors, self._sketch = True, None, None
         return None
 
     async def _fit(self) -> None:
@@ -136,12 +126,12 @@ class Fitting:
             await fit_without_library()
             raise
         full = await FITS.run(lane, partial(fit, library))
-        if isinstance(self._encoder, LocalEncoder) and full.claims is not None:
+        if isinstance(self._encoder, LocalEncoder) and (claims := full.claims) is not None:
             model = await self._encoder.load()
 
             async def fit_quick() -> None:
                 static = await model.made_static()
-                self.quick = await FITS.run(lane, partial(Quick, prototypes, static, full.claims))
+                self.quick = await FITS.run(lane, partial(Quick, prototypes, static, claims))
 
             if model.static is None:
                 self._later = asyncio.create_task(fit_quick())

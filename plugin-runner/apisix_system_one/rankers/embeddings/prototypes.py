@@ -71,18 +71,11 @@ class Wish(NamedTuple):
 
 
 class Prototypes:
-    def __init__(
-        self, options: Sequence[Option], fallback: str | None = None, *, brief: bool = False
-    ) -> None:
-        """`fallback` names the option that gets the kinds which nobody claims.
-
-        `brief` reads each description only as a whole, for a fit that has to be quick.
-        """
+    def __init__(self, options: Sequence[Option], fallback: str | None = None) -> None:
+        """`fallback` names the option that gets the kinds which nobody claims."""
         names = [each.name for each in options]
         self.fallback = names.index(fallback) if fallback in names else None
         self.wishes = [wish_of(each) for each in options]
-        if brief:
-            self.wishes = [wish._replace(phrases=[]) for wish in self.wishes]
         self.described = [row for at, it in enumerate(self.wishes) for row in _described(at, it)]
         self.examples = [
             Prototype(at, cut(text.strip(), MAX_EXAMPLE_CHARS), 1)

@@ -118,8 +118,8 @@ class EmbeddingRanker:
         if fitting.full is None:
             if (spare := _patience(deadline) - _LEAST_PATIENCE_SECONDS) > 0:
                 await asyncio.wait([fitting.start()], timeout=min(spare, 3600))
-            if fitting.full is None and (first := await fitting.first_quick()) is not None:
-                verdict = first.classifier.judge(load_wording().read(text), first.encode(text))
+            if fitting.full is None and (sketch := await fitting.sketch(encoder)) is not None:
+                verdict = sketch.judge(load_wording().read(text), sketch.encode(text))
                 return self._ranking(verdict, degraded=True)
         full = fitting.full or await fitting.usable()
         # In a flood even the cheap stage must hurry, since it runs on the event loop.

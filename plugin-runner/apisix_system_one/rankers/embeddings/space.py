@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _BY_VECTOR = 1.05
 _BY_WORDING = 0.9
 _UNREAD_SHIFT = 1.05  # from the first to the second, for a language that the model cannot read
+_LEAST_RECOGNISED = 0.2  # the likeliest kind's probability, for a foreign text that it can read
 
 _PENALTY = 0.5
 _STEPS = 50
@@ -45,18 +46,28 @@ class Space:
         self.reads_foreign = float(stored["reads_foreign"])
         self._shift = _UNREAD_SHIFT * (1 - self.reads_foreign)
 
+    def centred(self, vectors: Array) -> Array:
+        return unit(vectors - self._centre)
+
     def kinds(self, reading: Reading, vector: Array | None) -> Array:
         """A probability for each kind."""
         shift = self._shift * reading.is_foreign
         scores = reading.scores * (_BY_WORDING + shift)
         if vector is not None:
-            by_vector = np.einsum("d,dk->k", unit(vector - self._centre), self._weights)
+            by_vector = np.einsum("d,dk->k", self.centred(vector), self._weights)
             scores += by_vector * (_BY_VECTOR - shift)
         return softmax(scores, 1)
 
+    def is_unread(self, reading: Reading, kinds: Array) -> bool:
+        """Unknown scripts become the same few tokens, which lie near some description by chance."""
+        return self.is_rough and reading.is_foreign and float(kinds.max()) < _LEAST_RECOGNISED
+
+    def emptiness(self, kinds: Array) -> float:
+        return float(kinds.dot(self.library.says_little))
+
     def claims(self, vectors: Array) -> Array:
         """For each description's vector, from about 0 to 1 for each kind."""
-        found: Array = unit(vectors - self._centre) @ self._claims[:-1] + self._claims[-1]
+        found: Array = self.centred(vectors) @ self._claims[:-1] + self._claims[-1]
         return found
 
 

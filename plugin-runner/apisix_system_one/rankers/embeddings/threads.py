@@ -11,11 +11,15 @@ import threading
 import time
 from collections import deque
 from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from threadpoolctl import threadpool_limits
+
 if TYPE_CHECKING:
-    from collections.abc import Callable, Hashable
+    from collections.abc import AsyncIterator, Callable, Hashable
 
 T = TypeVar("T")
 
@@ -24,6 +28,8 @@ LONGEST_PAUSE_SECONDS = 1.0
 _LONGEST_END_SECONDS = 5.0
 _NOTABLE_LAG_SECONDS = 0.01
 _BUSY_SHARE = 0.5  # of its time, above which the event loop has none to spare
+_FITS_AT_ONCE = 2
+_LONGEST_TURN_SECONDS = 1.0
 _NICENESS = 5  # when the cores are full, the event loop and its cheap stage go first
 
 
@@ -101,6 +107,8 @@ class Lanes:
     def _serve(self) -> None:
         if sys.platform == "linux":  # elsewhere, this would lower the whole process
             os.nice(_NICENESS)
+        # numpy's own threads follow the host's cores, not the quota, and spin while they wait.
+        threadpool_limits(1, "blas")
         while True:
             self._time(self._next())  # no variable keeps a finished job, and its route, alive
 
@@ -118,6 +126,29 @@ class Lanes:
             if lane:
                 self._lanes[owner] = lane
             return job
+
+
+@lru_cache(maxsize=16)
+def _turns(_: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
+    return asyncio.Semaphore(_FITS_AT_ONCE)
+
+
+@asynccontextmanager
+async def turn_to_fit() -> AsyncIterator[None]:
+    """Lets routes begin their fits in the order in which they came. A long fit lets others by.
+
+    If a thousand fits shared the thread, none would end before the last, and all would hold memory.
+    """
+    loop = asyncio.get_running_loop()
+    turns, over = _turns(loop), loop.create_future()
+    await turns.acquire()
+    over.add_done_callback(lambda _: turns.release())
+    timer = loop.call_later(_LONGEST_TURN_SECONDS, over.cancel)
+    try:
+        yield
+    finally:
+        timer.cancel()
+        over.cancel()
 
 
 class Pause:
@@ -178,4 +209,3 @@ NATIVE = NativeCalls()
 # Each has threads of its own, so that no prompt queues behind a route that is being fitted.
 PROMPTS = Lanes("embeddings-prompt", min(usable_cores(), 4))
 FITS = Lanes("embeddings-fit", 1)
-FIRST_FITS = Lanes("embeddings-first-fit", 1)
