@@ -233,13 +233,18 @@ async def test_a_request_that_breaks_a_new_connection_is_sent_once():
         assert len(server.heads) == 1
 
 
+@pytest.mark.parametrize(("surplus_seconds", "opened_again"), [(0, 3), (60, 0)])
 @in_loop
-async def test_no_more_connections_are_kept_than_the_limit():
+async def test_connections_past_the_limit_are_kept_only_for_a_moment(
+    monkeypatch, surplus_seconds, opened_again
+):
+    monkeypatch.setattr("apisix_system_one.network.connections.SURPLUS_SECONDS", surplus_seconds)
     async with serving(OK) as server:
         client = Client(idle_limit=2)
         for _ in range(2):
             await asyncio.gather(*(fetch(client, server.url) for _ in range(5)))
-        assert len(server.writers) == 5 + 3
+            await asyncio.sleep(0.01)
+        assert len(server.writers) == 5 + opened_again
 
 
 @in_loop

@@ -10,7 +10,13 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 
 if TYPE_CHECKING:
+    from asyncio import TimerHandle
+
     from aiohttp.connector import Connection
+
+# Idle connections past the limit stay this long. A busy event loop ends many calls in one turn and
+# begins as many in the next, and opening connections for those would make it busier still.
+SURPLUS_SECONDS = 1.0
 
 _NO_TIMEOUT = aiohttp.ClientTimeout()  # the client has its own
 
@@ -32,6 +38,7 @@ class Pool(aiohttp.TCPConnector):
         self._factory = partial(handler, loop=self._loop)
         self._idle_limit = idle_limit
         self._idle: dict[object, WeakSet[ResponseHandler]] = {}
+        self._trimming: TimerHandle | None = None
 
     async def take(self, request: aiohttp.ClientRequest) -> tuple[Connection, bool]:
         """A connection for the request, and whether it has been used before."""
@@ -48,15 +55,21 @@ class Pool(aiohttp.TCPConnector):
     def keep_none(self) -> None:
         """Close the idle connections now, and the others as their calls end."""
         self._idle_limit = 0
-        for idle in self._idle.values():
-            for protocol in list(idle):
-                protocol.close()
+        self._trim()
 
     def _keep(self, idle: WeakSet[ResponseHandler], protocol: ResponseHandler) -> None:
-        if len(idle) >= self._idle_limit:
+        if not self._idle_limit:
             protocol.force_close()
         elif not protocol.should_close:
             idle.add(protocol)
+            if len(idle) > self._idle_limit and self._trimming is None:
+                self._trimming = self._loop.call_later(SURPLUS_SECONDS, self._trim)
+
+    def _trim(self) -> None:
+        self._trimming = None
+        for idle in self._idle.values():
+            while len(idle) > self._idle_limit:
+                idle.pop().close()
 
     def __del__(self, _warnings: Any = None) -> None:
         """Close what is left, without aiohttp's warning: a pool is used until its last call."""

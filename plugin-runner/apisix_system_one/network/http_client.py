@@ -57,7 +57,7 @@ class Client:
     def __init__(
         self, *, idle_seconds: float = 50, idle_limit: int = 1000, proxy: str | None = None
     ):
-        """It keeps up to `idle_limit` unused connections to each server.
+        """It keeps up to `idle_limit` unused connections to each server, and more for a second.
 
         Calls are direct, unless `proxy` is given and NO_PROXY does not name their host.
         """

@@ -9,10 +9,10 @@ import multiprocessing
 import signal
 from typing import TYPE_CHECKING, cast
 
+from ...network.accepting import Acceptor
 from ...runtime.services import open_services
 from . import wire
 from .calls import BadCall, Calls, UnknownConf
-from .listener import BACKLOG
 
 if TYPE_CHECKING:
     import socket
@@ -105,10 +105,7 @@ async def serve(listener: socket.socket, settings: Settings) -> None:
 
     async with open_services(settings) as services:
         calls, live = Calls(services), set[Connection]()
-        # `create_server` leaves the path alone, which `listening` owns.
-        server = await loop.create_server(
-            lambda: Connection(calls, live), sock=listener.dup(), backlog=BACKLOG
-        )
+        acceptor = Acceptor(listener.dup(), lambda: Connection(calls, live))
         # Reference counts free nearly all that a call makes; look for cycles less often.
         gc.freeze()
         gc.set_threshold(20_000)
@@ -116,7 +113,7 @@ async def serve(listener: socket.socket, settings: Settings) -> None:
         await stop.wait()
         if parent:
             loop.remove_reader(parent.sentinel)
-        server.close()
+        await acceptor.close()
         for connection in live:
             connection.end()
         if live:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
+from ...network.accepting import Acceptor
 from ...runtime.services import open_services
 from ..shared.errors import error
 from ..shared.loading import BadRoute, Follower, loading, until_stopped
@@ -115,9 +116,10 @@ async def serving(
         # aiohttp waits this long twice before it cancels a handler.
         runner = web.ServerRunner(server, shutdown_timeout=drain / 2)
         await runner.setup()
+        acceptor = Acceptor(listener, server)
         try:
-            await web.SockSite(runner, listener, backlog=BACKLOG).start()
             yield gateway
         finally:
+            await acceptor.close()
             await runner.cleanup()
             gateway.route.retire()

@@ -1,0 +1,61 @@
+"""Accepts a listener's connections, all that wait at once.
+
+uvloop's own server accepts one in each turn of the event loop. A busy loop has long turns, so new
+clients would wait for seconds while those who have a connection are served again and again.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import socket
+    from collections.abc import Callable
+
+log = logging.getLogger(__name__)
+
+_MOST_A_TURN = 512
+_REST_SECONDS = 0.5
+
+
+class Acceptor:
+    def __init__(self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol]) -> None:
+        self._listener = listener
+        self._protocol = protocol
+        self._loop = asyncio.get_running_loop()
+        self._opening: set[asyncio.Task[None]] = set()
+        self._rest: asyncio.TimerHandle | None = None
+        listener.setblocking(False)
+        self._listen()
+
+    async def close(self) -> None:
+        """Closes the listener. Each connection that was accepted has its protocol by the end."""
+        if self._rest is not None:
+            self._rest.cancel()
+        self._loop.remove_reader(self._listener.fileno())
+        self._listener.close()
+        await asyncio.gather(*self._opening)
+
+    def _listen(self) -> None:
+        self._loop.add_reader(self._listener.fileno(), self._accept)
+
+    def _accept(self) -> None:
+        try:
+            for _ in range(_MOST_A_TURN):
+                task = self._loop.create_task(self._open(self._listener.accept()[0]))
+                self._opening.add(task)
+                task.add_done_callback(self._opening.discard)
+        except (BlockingIOError, ConnectionError):
+            pass  # none is left, or this client has gone
+        except OSError as error:  # as when no file can be opened; trying again at once would spin
+            log.warning("cannot accept a connection: %s", error.strerror)
+            self._loop.remove_reader(self._listener.fileno())
+            self._rest = self._loop.call_later(_REST_SECONDS, self._listen)
+
+    async def _open(self, connection: socket.socket) -> None:
+        try:
+            await self._loop.connect_accepted_socket(self._protocol, connection)
+        except OSError:  # the client has gone
+            connection.close()
