@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from apisix_system_one.rankers.base import Option
 from apisix_system_one.rankers.breaker import Breaker
-from apisix_system_one.rankers.embeddings import local, threads
+from apisix_system_one.rankers.embeddings import local, ngrams, threads
 from apisix_system_one.rankers.embeddings import ranker as ranker_module
 from t.core.build import until
 from t.embeddings.options import best, rank
@@ -64,6 +64,39 @@ async def test_a_flood_is_ranked_cheaply_and_opens_no_breaker(ranker, model, mon
     assert not (await rank(one, PLAIN)).degraded
     assert len(calls) <= 5, "the model ran for requests that had left"
     observer.opened.assert_not_called()
+
+
+async def test_a_loop_that_is_behind_reads_only_long_prompts_tokens(ranker, model, monkeypatch):
+    busy, quiet = ranker(LOCAL), ranker(LOCAL)
+    await asyncio.gather(busy.prepare(), quiet.prepare())
+    monkeypatch.setattr(threads.Pause, "holds", lambda pause: pause is busy._encoder._pause)
+    texts = {
+        "cooking": "My sourdough comes out of the oven dense, though I knead the dough and let it "
+        "rise overnight. Which flour, and how much yeast, water and salt, does a good recipe take?",
+        "law": "My landlord broke our contract and keeps the deposit. My lawyer says a lawsuit "
+        "could take a year. Which court would hear it, and which damages could I claim by law?",
+    }
+    for name, text in texts.items():
+        assert not (await quiet.rank(f"{text} {text}", soon(20))).degraded
+        with monkeypatch.context() as patch:
+            patch.setattr(ngrams, "count", Mock(side_effect=AssertionError))
+            ranking = await busy.rank(f"{text} {text}", soon())
+        assert ranking.degraded
+        assert ranking.probabilities[name] > 0.8
+
+
+async def test_a_long_turn_of_the_event_loop_begins_a_pause(monkeypatch):
+    now = [100.0]
+    monkeypatch.setattr(threads, "time", Mock(monotonic=lambda: now[0], thread_time=lambda: 0))
+    pause = threads.Pause()
+    for is_same_turn in (False, True):
+        pause.note_prompt()
+        if not is_same_turn:
+            await asyncio.sleep(0)
+        now[0] += 0.05
+        pause.note_prompt()
+        assert pause.holds() == is_same_turn
+        await asyncio.sleep(0)
 
 
 async def test_a_cold_route_gets_the_cheap_stage(ranker, model, monkeypatch):

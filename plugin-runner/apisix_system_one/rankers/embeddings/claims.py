@@ -56,9 +56,8 @@ class Claims:
         if claimed[-1] > 0.5:
             self.foreign = (shares[-1] * _FOREIGN_SHARE).astype(np.float32)
         given = (shares + (1 - claimed) * rest)[:-1]
-        self._given: Array = given.astype(np.float32)
         mass = (given.sum(axis=0) + 0.5) ** -_MASS_POWER
-        self._scale: Array = (mass / mass.mean()).astype(np.float32)
+        self._given: Array = (given * mass / mass.mean()).astype(np.float32)
         self._doubt: Array = _DOUBT + _UNCOVERED_DOUBT * uncovered
         self.uncovered = float(uncovered.max())
         """From 0 to 1, how far the library fails the description that it covers least."""
@@ -69,7 +68,7 @@ class Claims:
         """How many of the route's examples the library would send elsewhere."""
 
     def log_odds(self, kinds: Array, in_other_language: bool) -> Array:
-        shares = np.einsum("k,ko->o", kinds, self._given) * self._scale
+        shares = kinds.dot(self._given)
         shares /= shares.sum()
         if in_other_language and self.foreign is not None:
             shares = shares * (1 - self.foreign.sum()) + self.foreign

@@ -22,7 +22,7 @@ from .ridge import fit_ridge
 from .wording import load_wording
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping, Sequence
+    from collections.abc import Callable, Mapping, Sequence
 
     from .claims import Claims
     from .encoder import Array
@@ -100,15 +100,20 @@ class _Regression:
         self.at_centre = centre @ found
         self._usual_vector = background.mean(axis=0) @ self._by_dimension
         self.at_background = self.scores(None, _usual_counts())
+        self._usual_words = self.at_background - self._usual_vector
 
     def scores(self, vector: Array | None, counts: ngrams.Counts) -> Array:
-        # einsum, since `@` could make the event loop wait for BLAS threads that a fit is using.
         columns, values = self._known(counts)
-        scores: Array = np.einsum("g,go->o", values, self._by_ngram[columns].astype(np.float32))
+        scores: Array = values.dot(self._by_ngram.take(columns, axis=0).astype(np.float32))
         if vector is None:
             scores += self._usual_vector
         else:
-            scores += np.einsum("d,do->o", vector, self._by_dimension)
+            scores += vector.dot(self._by_dimension)
+        return scores
+
+    def scores_without_words(self, vector: Array) -> Array:
+        """As if the text had a usual prompt's n-grams."""
+        scores: Array = vector.dot(self._by_dimension) + self._usual_words
         return scores
 
     def _known(self, counts: ngrams.Counts) -> ngrams.Counts:
@@ -186,20 +191,32 @@ class Classifier:
         if self.library is None or self.claims is None:
             return Verdict(self._by_regressions(reading, vector), 0)
         kinds = self.library.kinds(reading, vector)
-        is_unread = self.library.is_unread(reading, kinds)
+        is_unread = self.library.is_unread(reading.is_foreign, kinds)
         odds = self._by_regressions(reading, None if is_unread else vector)
         odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
         if self.library.is_rough:
             _hedge(odds)
         return Verdict(odds, self.library.emptiness(kinds))
 
+    def glance(self, vector: Array, is_foreign: bool) -> Verdict:
+        """By the vector alone, which is quicker and less often right. It needs the library."""
+        assert self.library is not None
+        assert self.claims is not None
+        kinds = self.library.kinds_by_vector(vector)
+        odds = self.claims.log_odds(kinds, is_foreign) * self._library_scale
+        if not self.library.is_unread(is_foreign, kinds):
+            odds += self._weighed(lambda each: each.scores_without_words(vector))
+        return Verdict(odds, self.library.emptiness(kinds))
+
     def _by_regressions(self, reading: Reading, vector: Array | None) -> Array:
+        return self._weighed(lambda each: each.scores(vector, reading.counts))
+
+    def _weighed(self, scores: Callable[[_Regression], Array]) -> Array:
         # Against a usual prompt's scores, so that no description wins by sounding like a prompt.
-        described = self._described.scores(vector, reading.counts) - self._described.at_background
+        described = scores(self._described) - self._described.at_background
         odds: Array = described * self._description_scales
         if self._shown is not None:
-            shown = self._shown.scores(vector, reading.counts) - self._shown.at_centre
-            odds += shown * self._example_scale
+            odds += (scores(self._shown) - self._shown.at_centre) * self._example_scale
         return odds
 
     def log_odds(self, text: str, vector: Array) -> Array:

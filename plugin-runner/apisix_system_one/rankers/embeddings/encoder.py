@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from typing import TYPE_CHECKING, Protocol
 
@@ -48,6 +49,8 @@ def views(text: str) -> list[str]:
 
 def unit(vectors: Array) -> Array:
     """Scale a vector, or each row, to length 1. Zeros stay zeros."""
+    if vectors.ndim == 1:  # in a third of the time
+        return vectors / max(math.sqrt(vectors.dot(vectors)), 1e-9)
     lengths = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
     scaled: Array = vectors / np.maximum(lengths, np.float32(1e-9))
     return scaled
@@ -55,6 +58,7 @@ def unit(vectors: Array) -> Array:
 
 def softmax(log_odds: Array, temperature: float) -> Array:
     """Along the last axis."""
-    odds = np.exp((log_odds - log_odds.max(axis=-1, keepdims=True)) / max(temperature, 1e-6))
-    shares: Array = odds / odds.sum(axis=-1, keepdims=True)
+    odds = log_odds - np.maximum.reduce(log_odds, axis=-1, keepdims=True)
+    shares: Array = np.exp(odds if temperature == 1 else odds / max(temperature, 1e-6))
+    shares /= np.add.reduce(shares, axis=-1, keepdims=True)
     return shares

@@ -178,13 +178,16 @@ class LocalEncoder:
     async def encode_prompt(self, text: str) -> tuple[Array, int]:
         return await self._encode(text, math.inf), 0
 
-    def is_busy(self, patience: float) -> bool:
-        is_paused = patience < LONGEST_PAUSE_SECONDS and self._pause.holds()
-        return is_paused or PROMPTS.expected_wait(self._lane) >= patience
+    def is_flooded(self, patience: float) -> bool:
+        """Whether this route's prompts have put the event loop behind. Ask for each prompt."""
+        if patience >= LONGEST_PAUSE_SECONDS:
+            return False
+        self._pause.note_prompt()
+        return self._pause.holds()
 
     async def encode_soon(self, text: str, patience: float) -> Array | None:
         """None if the model cannot start on it within `patience` seconds, or is stuck."""
-        if self.is_busy(patience):
+        if self.is_flooded(patience) or PROMPTS.expected_wait(self._lane) >= patience:
             return None
         late_from = time.monotonic() + patience * _TO_FINISH
         try:

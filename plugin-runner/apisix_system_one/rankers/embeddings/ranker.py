@@ -10,11 +10,13 @@ import asyncio
 import weakref
 from typing import TYPE_CHECKING
 
+from ...conversation.text import cut
 from ..base import Ranking
 from .api import ApiEncoder
 from .encoder import softmax
 from .fitting import Fitting
 from .hub import model_name
+from .language import is_foreign
 from .local import LocalEncoder
 from .meaning import Meaning, meaning_of
 from .wording import load_wording
@@ -39,7 +41,7 @@ SETTLED = 0.8
 _LEAST_PATIENCE_SECONDS = 0.1
 _PATIENCE_SHARE = 0.02
 _MOST_PATIENCE_SHARE = 0.5
-_SKIMMED = 49  # characters at each end; together they are too short to be read in parts
+_LONG = 200  # characters. A shorter text has too few tokens to be ranked without its n-grams
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRanker:
@@ -122,18 +124,19 @@ class EmbeddingRanker:
                 verdict = sketch.judge(load_wording().read(text), sketch.encode(text))
                 return self._ranking(verdict, degraded=True)
         full = fitting.full or await fitting.usable()
+        quick, patience = fitting.quick, _patience(deadline)
         # In a flood even the cheap stage must hurry, since it runs on the event loop.
-        skims = len(text) > 4 * _SKIMMED and encoder.is_busy(_patience(deadline))
-        # N-grams cost the most, so only they are taken from less than the whole text.
-        words = f"{text[:_SKIMMED]} {text[-_SKIMMED:]}" if skims else text
-        reading, guess = load_wording().read(words), None
-        if (quick := fitting.quick) is not None:
+        if encoder.is_flooded(patience) and quick is not None and len(text) > _LONG:
+            verdict = quick.classifier.glance(quick.encode(text), is_foreign(cut(text, _LONG // 2)))
+            return self._ranking(verdict, degraded=True)
+        reading, guess = load_wording().read(text), None
+        if quick is not None:
             guess = quick.classifier.judge(reading, quick.encode(text))
             # A multilingual model reads other languages far better than its single tokens do.
             reads_better = reading.is_foreign and full.library and full.library.reads_foreign > 0.5
-            if skims or (_is_settled(guess) and not reads_better):
-                return self._ranking(guess, degraded=skims)
-        vector = None if skims else await encoder.encode_soon(text, _patience(deadline))
+            if _is_settled(guess) and not reads_better:
+                return self._ranking(guess)
+        vector = await encoder.encode_soon(text, patience)
         if vector is None:
             return self._ranking(guess or full.judge(reading, None), degraded=True)
         return self._ranking(full.judge(reading, vector))

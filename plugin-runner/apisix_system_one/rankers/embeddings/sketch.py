@@ -47,7 +47,7 @@ class Sketch:
         for at, (option, wish) in enumerate(zip(options, wishes, strict=True)):
             if excluded := wish.excluded[:_MOST_EXCLUSIONS]:
                 against = odds_of(static.tokens.encode_all(excluded)).max(axis=0)
-                odds[at, :-1] /= 1 + against[:-1] ** 2  # it must outweigh a claim that is as sure
+                odds[at, :-1] /= 1 + against[:-1] ** 4  # it must outweigh a claim that is as sure
             if shown := option.examples[:most]:
                 centres[at] += space.centred(static.tokens.encode_all(shown)).sum(axis=0)
         self._claims = Claims(odds.T, names.index(fallback) if fallback in names else None)
@@ -56,6 +56,6 @@ class Sketch:
     def judge(self, reading: Reading, vector: Array) -> Verdict:
         kinds = self._space.kinds(reading, vector)
         odds = self._claims.log_odds(kinds, reading.is_foreign) * _LIBRARY_SCALE
-        if not self._space.is_unread(reading, kinds):
+        if not self._space.is_unread(reading.is_foreign, kinds):
             odds += self._centres.dot(self._space.centred(vector))
         return Verdict(odds, self._space.emptiness(kinds))

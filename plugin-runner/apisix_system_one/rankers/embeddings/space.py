@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # How far the vector and the n-grams each count. bench/ranker_quality.py measures the result.
 _BY_VECTOR = 1.05
+_BY_VECTOR_ALONE = 1.6
 _BY_WORDING = 0.9
 _UNREAD_SHIFT = 1.05  # from the first to the second, for a language that the model cannot read
 _LEAST_RECOGNISED = 0.2  # the likeliest kind's probability, for a foreign text that it can read
@@ -54,13 +55,16 @@ class Space:
         shift = self._shift * reading.is_foreign
         scores = reading.scores * (_BY_WORDING + shift)
         if vector is not None:
-            by_vector = np.einsum("d,dk->k", self.centred(vector), self._weights)
+            by_vector = self.centred(vector).dot(self._weights)
             scores += by_vector * (_BY_VECTOR - shift)
         return softmax(scores, 1)
 
-    def is_unread(self, reading: Reading, kinds: Array) -> bool:
+    def kinds_by_vector(self, vector: Array) -> Array:
+        return softmax(self.centred(vector).dot(self._weights) * _BY_VECTOR_ALONE, 1)
+
+    def is_unread(self, in_other_language: bool, kinds: Array) -> bool:
         """Unknown scripts become the same few tokens, which lie near some description by chance."""
-        return self.is_rough and reading.is_foreign and float(kinds.max()) < _LEAST_RECOGNISED
+        return self.is_rough and in_other_language and float(kinds.max()) < _LEAST_RECOGNISED
 
     def emptiness(self, kinds: Array) -> float:
         return float(kinds.dot(self.library.says_little))

@@ -48,7 +48,7 @@ class Tokens:
     def encode_whole(self, text: str) -> Array:
         at = self._row_of.take(self._tokenize(text))
         rows = self._rows.take(at, axis=0).astype(np.float32)
-        return unit(np.einsum("t,td->d", self._weights.take(at), rows))
+        return unit(self._weights.take(at).dot(rows))
 
     def encode_all(self, texts: Sequence[str]) -> Array:
         known = self._background

@@ -160,9 +160,18 @@ class Pause:
     def __init__(self) -> None:
         self._until = 0.0
         self._since = 0.0, 0.0
+        self._turn_began: float | None = None
+
+    def note_prompt(self) -> None:
+        """The prompts that come in one turn of the event loop wait for each other."""
+        if self._turn_began is None:
+            self._turn_began = time.monotonic()
+            asyncio.get_running_loop().call_soon(setattr, self, "_turn_began", None)
+        else:
+            self.note(lag=time.monotonic() - self._turn_began)
 
     def note(self, lag: float) -> None:
-        """`lag` is how many seconds late a timer fired. Call both methods on the event loop."""
+        """`lag` is how many seconds the loop is behind. Call all methods on the event loop."""
         if lag > _NOTABLE_LAG_SECONDS:
             self._begin(min(10 * lag, LONGEST_PAUSE_SECONDS))
 

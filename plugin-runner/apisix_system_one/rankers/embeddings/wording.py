@@ -125,7 +125,7 @@ def _descend(
 
 def _scores(counts: ngrams.Counts, weights: NDArray[np.int8]) -> Array:
     rows = weights.take(counts.buckets, axis=0).astype(np.float32)
-    scores: Array = np.einsum("g,gk->k", counts.values, rows) * np.float32(_STEP)
+    scores: Array = counts.values.dot(rows) * np.float32(_STEP)
     return scores
 
 
