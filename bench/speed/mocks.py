@@ -5,12 +5,15 @@ from __future__ import annotations
 import asyncio
 import json
 import random
+import socket
 import sys
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import httptools
 import uvloop
 
+from apisix_system_one.network.accepting import Acceptor
 from t.processes import Process, accepts, free_port
 
 if TYPE_CHECKING:
@@ -116,19 +119,22 @@ def running(
 
 
 async def _serve_slowly(port: int) -> None:
-    body = ranking("instance", NAMES).encode()
+    """With little work, since whatever it adds to its second counts as the router's."""
+    body, loop = ranking("instance", NAMES).encode(), asyncio.get_running_loop()
     reply = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
 
-    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        try:
-            while head := (await reader.readuntil(b"\r\n\r\n")).lower():
-                await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
-                await asyncio.sleep(1)
-                writer.write(reply)
-        except (asyncio.IncompleteReadError, ConnectionError):
-            writer.close()
+    class Slow(asyncio.Protocol):
+        def connection_made(self, transport: Any) -> None:
+            self._transport, self._parser = transport, httptools.HttpRequestParser(self)
 
-    await (await asyncio.start_server(answer, "127.0.0.1", port, backlog=2048)).serve_forever()
+        def data_received(self, data: bytes) -> None:
+            self._parser.feed_data(data)
+
+        def on_message_complete(self) -> None:
+            loop.call_later(1, lambda: self._transport.is_closing() or self._transport.write(reply))
+
+    Acceptor(socket.create_server(("127.0.0.1", port), backlog=2048), Slow)
+    await asyncio.Event().wait()
 
 
 if __name__ == "__main__":

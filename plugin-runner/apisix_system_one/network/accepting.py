@@ -7,7 +7,10 @@ clients would wait for seconds while those who have a connection are served agai
 from __future__ import annotations
 
 import asyncio
+import fcntl
 import logging
+import os
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,6 +21,7 @@ log = logging.getLogger(__name__)
 
 _MOST_A_TURN = 512
 _REST_SECONDS = 0.5
+_FILES_AHEAD = 4095
 
 
 class Acceptor:
@@ -28,6 +32,10 @@ class Acceptor:
         self._opening: set[asyncio.Task[None]] = set()
         self._rest: asyncio.TimerHandle | None = None
         listener.setblocking(False)
+        # Each time a process with threads outgrows its table of files, Linux stops it for 10 to
+        # 20 ms. So the table grows now, and not in the first burst of clients.
+        with suppress(OSError):  # the process may not open that many
+            os.close(fcntl.fcntl(listener, fcntl.F_DUPFD_CLOEXEC, _FILES_AHEAD))
         self._listen()
 
     async def close(self) -> None:
