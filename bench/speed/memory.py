@@ -88,12 +88,12 @@ def _come_change_and_go(bench: Bench, node: Any, metrics: str) -> Iterator[Line]
         cold, warm = uvloop.run(arrive())
         if version == 0:
             lost = len(warm) - arrivals.ranked(warm)
-            detail = (
-                f"its longest wait {max(each.ms for each in warm):.0f} ms; "
-                f"{arrivals.ranked(cold)} of the cold routes' first requests were ranked"
-            )
+            detail = f"its longest wait {max(each.ms for each in warm):.0f} ms"
             measure = f"A warm route while {ROUTES:,} cold ones arrive"
             yield Line(measure, f"{lost} of {len(warm)} fell back", "none", not lost, detail)
+            count, longest = arrivals.ranked(cold), max(each.ms for each in cold)
+            result, detail = f"{count} of {ROUTES} ranked", f"the longest wait {longest:.0f} ms"
+            yield Line("The cold routes' first requests", result, "all", count == ROUTES, detail)
         settle(pid)
         sizes.append(load.resident_mb(pid))
 
@@ -101,10 +101,11 @@ def _come_change_and_go(bench: Bench, node: Any, metrics: str) -> Iterator[Line]
         node.admin("DELETE", f"routes/{name}")
     time.sleep(GRACE_SECONDS + 20)
     series = requests.get(metrics, timeout=60).text.count('route="r')
+    left = load.resident_mb(pid)
     detail = (
         f"when new and after each edit: {', '.join(f'{size:.0f}' for size in sizes)} MB; "
-        f"once deleted, {load.resident_mb(pid):.0f} MB and {series} metric series"
+        f"once deleted, {left:.0f} MB and {series} metric series"
     )
-    is_met = max(sizes) < 600 and sizes[2] < sizes[1] * 1.05 and not series
+    is_met = max(sizes) < 600 and sizes[2] < sizes[1] * 1.05 and left < sizes[0] and not series
     measure = f"Runner memory, {ROUTES:,} routes that are each edited twice"
     yield Line(measure, f"{max(sizes):.0f} MB", "level, < 600 MB", is_met, detail)

@@ -8,6 +8,7 @@ early costs little: the overlay sends its configuration again.
 from __future__ import annotations
 
 import asyncio
+import ctypes
 import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -75,4 +76,13 @@ class Routers:
     async def _sweep_for_ever(self) -> None:
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
+            orphans = len(self._orphans)
             self.sweep()
+            if len(self._orphans) < orphans:
+                await asyncio.to_thread(_give_back_memory)
+
+
+def _give_back_memory() -> None:
+    """glibc keeps freed memory for the process unless it is asked to return it."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
