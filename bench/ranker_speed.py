@@ -1,6 +1,6 @@
 """How fast the local ranker is, and how it bears overload and many routes, in one process.
 
-    python -m bench.ranker_speed DATA [--model NAME] [--only start|stages|overload|cold]
+    python -m bench.ranker_speed DATA [--model NAME] [--only start|stages|degraded|overload|cold]
 
 DATA is as for ranker_quality.py. It prints Markdown, and exits with 1 if a target is missed.
 """
@@ -14,7 +14,7 @@ import random
 import resource
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median, quantiles
@@ -28,7 +28,8 @@ from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.rankers.breaker import Breaker
 from apisix_system_one.rankers.embeddings import DEFAULT_MODEL
 from apisix_system_one.rankers.embeddings.local import load_model
-from apisix_system_one.rankers.embeddings.threads import usable_cores
+from apisix_system_one.rankers.embeddings.ranker import LONG
+from apisix_system_one.rankers.embeddings.threads import PROMPTS, Pause, usable_cores
 from bench.ranker_quality import (
     Answer,
     Task,
@@ -42,6 +43,7 @@ from bench.ranker_quality import (
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
+    from contextlib import AbstractContextManager
 
     from apisix_system_one.rankers.base import Ranker
     from apisix_system_one.rankers.embeddings import EmbeddingRanker
@@ -92,6 +94,33 @@ async def stages(tasks: Sequence[Task], build: Build) -> bool:
         row(name, f"{rate:.0f}", f"{ms:.2f}", f"{fmean(right[is_staged]):.1%}", f"{peak_mb():.0f}")
     is_fast = fmean(times[False]) >= 2 * fmean(times[True]) and median(times[True]) <= 0.005
     return is_fast and fmean(right[False]) - fmean(right[True]) <= 0.01
+
+
+async def degraded(tasks: Sequence[Task], build: Build) -> bool:
+    """How right each ranking is that stands in for the usual one, on the held-out routes."""
+    right: dict[str, list[list[float]]] = {}
+    for task in tasks[1::2]:
+        ranker = build(task)
+        await ranker.prepare()
+        states: dict[str, AbstractContextManager[object]] = {
+            "The usual ranking": nullcontext(),
+            "The route is new": patch.object(ranker._fitting, "full", None),
+            "The model is busy": patch.object(PROMPTS, "expected_wait", return_value=math.inf),
+            "The event loop is behind": patch.object(Pause, "holds", return_value=True),
+        }
+        for name, state in states.items():
+            answers: tuple[list[Answer], list[Answer]] = [], []
+            with state:
+                for text, expected in task.cases:
+                    deadline = asyncio.get_running_loop().time() + TIMEOUT
+                    shares = (await ranker.rank(text, deadline)).probabilities
+                    is_right = max(shares, key=shares.__getitem__) == expected
+                    answers[len(text) > LONG].append(Answer(expected, is_right, 1))
+            right.setdefault(name, []).append([accuracy_of(balanced(each)) for each in answers])
+    header("State", f"Prompts of up to {LONG} characters", "Longer prompts")
+    for name, routes in right.items():
+        row(name, *(f"{fmean(column):.1%}" for column in zip(*routes, strict=True)))
+    return True
 
 
 async def offer(rate: float, count: int, pick: Callable[[], tuple[Ranker, str]]) -> list[Result]:
@@ -175,7 +204,7 @@ async def cold(tasks: Sequence[Task], build: Build) -> bool:
     return met and all(end != "failed" for end, _ in firsts)
 
 
-PARTS = {part.__name__: part for part in (start, stages, overload, cold)}
+PARTS = {part.__name__: part for part in (start, stages, degraded, overload, cold)}
 
 
 @click.command(help=__doc__)

@@ -41,7 +41,7 @@ SETTLED = 0.8
 _LEAST_PATIENCE_SECONDS = 0.1
 _PATIENCE_SHARE = 0.02
 _MOST_PATIENCE_SHARE = 0.5
-_LONG = 200  # characters. A shorter text has too few tokens to be ranked without its n-grams
+LONG = 200  # characters. A shorter text has too few tokens to be ranked without its n-grams
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRanker:
@@ -126,8 +126,8 @@ class EmbeddingRanker:
         full = fitting.full or await fitting.usable()
         quick, patience = fitting.quick, _patience(deadline)
         # In a flood even the cheap stage must hurry, since it runs on the event loop.
-        if encoder.is_flooded(patience) and quick is not None and len(text) > _LONG:
-            verdict = quick.classifier.glance(quick.encode(text), is_foreign(cut(text, _LONG // 2)))
+        if encoder.is_flooded(patience) and quick is not None and len(text) > LONG:
+            verdict = quick.classifier.glance(quick.encode(text), is_foreign(cut(text, LONG // 2)))
             return self._ranking(verdict, degraded=True)
         reading, guess = load_wording().read(text), None
         if quick is not None:
