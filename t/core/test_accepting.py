@@ -20,17 +20,18 @@ class Counted(asyncio.Protocol):
         transport.close()
 
 
-def test_all_waiting_clients_are_accepted_within_a_few_turns():
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_all_waiting_clients_are_accepted_at_once_unless_others_accept_too(is_shared):
     async def run():
         listener, made = socket.create_server(("127.0.0.1", 0), backlog=128), []
         address = listener.getsockname()
-        acceptor = Acceptor(listener, lambda: Counted(made))
+        acceptor = Acceptor(listener, lambda: Counted(made), is_shared=is_shared)
         with ExitStack() as clients:
             for _ in range(100):
                 clients.enter_context(socket.create_connection(address))
             for _ in range(20):
                 await asyncio.sleep(0)
-            assert len(made) == 100
+            assert 0 < len(made) <= 20 if is_shared else len(made) == 100
         await acceptor.close()
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(address)

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from apisix_system_one.rankers.base import Option
 from apisix_system_one.rankers.breaker import Breaker
-from apisix_system_one.rankers.embeddings import local, ngrams, threads
+from apisix_system_one.rankers.embeddings import fitting, local, ngrams, threads
 from apisix_system_one.rankers.embeddings import ranker as ranker_module
 from t.core.build import until
 from t.embeddings.options import best, rank
@@ -85,18 +85,17 @@ async def test_a_loop_that_is_behind_reads_only_long_prompts_tokens(ranker, mode
         assert ranking.probabilities[name] > 0.8
 
 
-async def test_a_long_turn_of_the_event_loop_begins_a_pause(monkeypatch):
-    now = [100.0]
-    monkeypatch.setattr(threads, "time", Mock(monotonic=lambda: now[0], thread_time=lambda: 0))
-    pause = threads.Pause()
-    for is_same_turn in (False, True):
-        pause.note_prompt()
-        if not is_same_turn:
-            await asyncio.sleep(0)
-        now[0] += 0.05
-        pause.note_prompt()
-        assert pause.holds() == is_same_turn
-        await asyncio.sleep(0)
+async def test_a_flood_in_another_language_keeps_its_n_grams(ranker, model, monkeypatch):
+    one = ranker(LOCAL)
+    await one.prepare()
+    monkeypatch.setattr(threads.Pause, "holds", lambda _: True)
+    for text in (
+        "Mein Vermieter hat mir ohne Frist gekündigt und will die Kaution nicht zurückzahlen. ",
+        "Mon employeur ne respecte pas le contrat, et je veux porter plainte au tribunal. ",
+    ):
+        ranking = await one.rank(text * 4, soon())
+        assert ranking.degraded
+        assert ranking.probabilities["law"] > 0.6
 
 
 async def test_a_cold_route_gets_the_cheap_stage(ranker, model, monkeypatch):
@@ -119,20 +118,49 @@ async def test_cold_routes_need_no_thread_for_their_first_ranking(ranker, model,
     assert all(each.degraded and each.probabilities["food"] > 0.8 for each in rankings)
 
 
+JOIN, POEM = "How do I join two tables in SQL?", "Write a poem about autumn"
+CODE, FOREIGN = Option("a", "Programming"), Option("b", "Prompts that are not in English")
+NAMED = [Option("cooking", "The 70B model"), Option("programming", "Runs in our basement")]
+SHOWN = [
+    Option("a", "Pool 1", ("How long do I roast a chicken?", "a recipe for lentil soup")),
+    Option("b", "Pool 2", ("Write an SQL query for duplicates", "My Postgres query is slow")),
+]
+
+
 @pytest.mark.parametrize(
     ("options", "text", "expected"),
     [
-        ([Option("a", "Programming")], "Write a poem about autumn", "rest"),
-        ([Option("a", "Programming")], "How do I join two tables in SQL?", "a"),
-        ([Option("a", "Programming, but not SQL")], "How do I join two tables in SQL?", "rest"),
-        ([Option("a", "Team A", (PLAIN,)), Option("b", "Team B", ("Fix my code",))], PLAIN, None),
+        ([CODE], POEM, "rest"),
+        ([CODE], JOIN, "a"),
+        ([Option("a", "Programming, but not SQL")], JOIN, "rest"),
+        (NAMED, PLAIN, "cooking"),
+        (NAMED, JOIN, "programming"),
+        (SHOWN, PLAIN, "a"),
+        (SHOWN, JOIN, "b"),
+        ([CODE, FOREIGN], "Wie hoch ist der höchste Berg der Schweiz, und wo liegt er?", "b"),
+        ([CODE, FOREIGN], POEM, "rest"),
     ],
 )
 async def test_a_cold_route_reads_its_options(ranker, model, monkeypatch, options, text, expected):
     one = ranker(LOCAL, [*options, Option("rest", "Everything else")], fallback="rest")
     with held(monkeypatch, "encode_all"):
-        shares = (await one.rank(text, soon())).probabilities
-    assert shares[expected] > 0.5 if expected else shares["a"] > 3 * shares["b"]
+        ranking = await one.rank(text, soon())
+    assert ranking.degraded
+    assert ranking.probabilities[expected] > 0.5
+
+
+async def test_a_large_cold_route_is_sketched_once_and_off_the_loop(ranker, model, monkeypatch):
+    real, on = fitting.Sketch.__init__, []
+    monkeypatch.setattr(
+        fitting.Sketch, "__init__", lambda *given: on.append(threading.get_ident()) or real(*given)
+    )
+    options = [Option(f"law{n}", f"Law of district {n}. " * 150) for n in range(100)]
+    one = ranker(LOCAL, [*options, Option("food", "Food")])
+    with held(monkeypatch, "encode_all"):
+        rankings = await asyncio.gather(*(one.rank(PLAIN, soon()) for _ in range(3)))
+    assert {max(it.probabilities, key=it.probabilities.get) for it in rankings} == {"food"}
+    assert len(on) == 1
+    assert on != [threading.get_ident()]
 
 
 async def test_fits_begin_in_order_and_a_long_one_lets_others_by(monkeypatch):
@@ -211,16 +239,27 @@ def test_threads_follow_the_cpu_quota(tmp_path, monkeypatch, files, cores):
     assert threads.usable_cores(tmp_path) == cores
 
 
-def test_a_pause_lasts_while_the_event_loop_is_busy(monkeypatch):
+def test_a_pause_begins_with_a_flood_and_ends_with_it(monkeypatch):
     now, spent = [100.0], [0.0]
     monkeypatch.setattr(
         threads, "time", Mock(monotonic=lambda: now[0], thread_time=lambda: spent[0])
     )
     pause = threads.Pause()
+
+    def holds_after(prompts, apart, busy):
+        for _ in range(prompts):
+            pause.note_prompt()
+            now[0] += apart
+            spent[0] += apart * busy
+        return pause.holds()
+
+    assert not holds_after(50, apart=0.001, busy=1), "a burst"
+    assert not holds_after(20, apart=0.2, busy=1), "a quiet route beside another's flood"
+    assert not holds_after(1000, apart=0.002, busy=0.5), "traffic that the loop keeps up with"
+    assert holds_after(200, apart=0.001, busy=1)
+    assert holds_after(5000, apart=0.001, busy=0.5)
+    assert not holds_after(100, apart=0.01, busy=0.1)
     pause.note(lag=0.001)
     assert not pause.holds()
     pause.note(lag=0.2)
-    now[0], spent[0] = 102, 1.9
     assert pause.holds()
-    now[0], spent[0] = 104, 2
-    assert not pause.holds()

@@ -25,7 +25,15 @@ _FILES_AHEAD = 4095
 
 
 class Acceptor:
-    def __init__(self, listener: socket.socket, protocol: Callable[[], asyncio.Protocol]) -> None:
+    def __init__(
+        self,
+        listener: socket.socket,
+        protocol: Callable[[], asyncio.Protocol],
+        *,
+        is_shared: bool = False,
+    ) -> None:
+        """With `is_shared`, other processes accept too, and each must get its part of a burst."""
+        self._most = 1 if is_shared else _MOST_A_TURN
         self._listener = listener
         self._protocol = protocol
         self._loop = asyncio.get_running_loop()
@@ -51,7 +59,7 @@ class Acceptor:
 
     def _accept(self) -> None:
         try:
-            for _ in range(_MOST_A_TURN):
+            for _ in range(self._most):
                 task = self._loop.create_task(self._open(self._listener.accept()[0]))
                 self._opening.add(task)
                 task.add_done_callback(self._opening.discard)

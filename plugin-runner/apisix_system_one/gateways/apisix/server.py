@@ -105,7 +105,9 @@ async def serve(listener: socket.socket, settings: Settings) -> None:
 
     async with open_services(settings) as services:
         calls, live = Calls(services), set[Connection]()
-        acceptor = Acceptor(listener.dup(), lambda: Connection(calls, live))
+        acceptor = Acceptor(
+            listener.dup(), lambda: Connection(calls, live), is_shared=parent is not None
+        )
         # Reference counts free nearly all that a call makes; look for cycles less often.
         gc.freeze()
         gc.set_threshold(20_000)

@@ -191,21 +191,20 @@ class Classifier:
         if self.library is None or self.claims is None:
             return Verdict(self._by_regressions(reading, vector), 0)
         kinds = self.library.kinds(reading, vector)
-        is_unread = self.library.is_unread(reading.is_foreign, kinds)
+        is_unread = self.library.is_unread(reading, kinds)
         odds = self._by_regressions(reading, None if is_unread else vector)
         odds += self.claims.log_odds(kinds, reading.is_foreign) * self._library_scale
         if self.library.is_rough:
             _hedge(odds)
         return Verdict(odds, self.library.emptiness(kinds))
 
-    def glance(self, vector: Array, is_foreign: bool) -> Verdict:
-        """By the vector alone, which is quicker and less often right. It needs the library."""
+    def glance(self, vector: Array) -> Verdict:
+        """For an English text, by its vector alone, which is quicker. It needs the library."""
         assert self.library is not None
         assert self.claims is not None
         kinds = self.library.kinds_by_vector(vector)
-        odds = self.claims.log_odds(kinds, is_foreign) * self._library_scale
-        if not self.library.is_unread(is_foreign, kinds):
-            odds += self._weighed(lambda each: each.scores_without_words(vector))
+        odds = self.claims.log_odds(kinds, False) * self._library_scale
+        odds += self._weighed(lambda each: each.scores_without_words(vector))
         return Verdict(odds, self.library.emptiness(kinds))
 
     def _by_regressions(self, reading: Reading, vector: Array | None) -> Array:

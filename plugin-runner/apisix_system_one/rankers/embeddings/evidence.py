@@ -56,7 +56,7 @@ def evidence_of(
     texts = [wish.whole, wish.name, *(wish.phrases or [wish.whole]), *wish.excluded]
     end = len(texts) - len(wish.excluded)
     by_vector = space.claims(np.stack([vectors[text] for text in texts]))
-    scores = np.stack([wording.claims(readings[text]) for text in texts])
+    scores = np.stack([wording.claims(readings[text].counts) for text in texts])
     by_words = np.sqrt(claim_chances(scores))
     # A description may name a subject's own words, or quote a request, as only prompts do.
     as_prompt = by_words.copy()  # for the last two columns, which are no prompt's kind

@@ -13,7 +13,7 @@ from .local import LocalEncoder
 from .prototypes import Prototypes
 from .sketch import Sketch
 from .store import open_library
-from .threads import FITS, turn_to_fit
+from .threads import FITS, in_background, turn_to_fit
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .static import Static
 
 _LONGEST_PAUSE_SECONDS = 60.0
+_MOST_SKETCHED_ON_THE_LOOP = 24  # options; a thread would cost a small route more than it saves
 
 
 class Quick:
@@ -50,7 +51,7 @@ class Fitting:
         self.is_done = False
         self._vectors: Array | None = None
         self._attempt: asyncio.Task[RankerError | None] | None = None
-        self._sketch: Sketch | None = None
+        self._sketch: Sketch | asyncio.Task[Sketch] | None = None
         self._later: asyncio.Task[None] | None = None
         self._usable = asyncio.Event()
         self._retry_at = float("inf")
@@ -92,9 +93,16 @@ class Fitting:
             static = (await encoder.load()).static
         except RankerError:
             return None  # the attempt meets the same error, and reports it
-        if self._sketch is None and static is not None:
-            self._sketch = Sketch(self._options, self._fallback, static)
-        return self._sketch
+        if static is None or self.is_done:
+            return None
+        if self._sketch is None:
+            make = partial(Sketch, self._options, self._fallback, static)
+            if len(self._options) > _MOST_SKETCHED_ON_THE_LOOP:
+                self._sketch = asyncio.create_task(in_background(make))
+            else:
+                self._sketch = make()
+        sketch = self._sketch
+        return sketch if isinstance(sketch, Sketch) else await asyncio.shield(sketch)
 
     async def _try(self) -> RankerError | None:
         try:

@@ -180,14 +180,15 @@ class LocalEncoder:
 
     def is_flooded(self, patience: float) -> bool:
         """Whether this route's prompts have put the event loop behind. Ask for each prompt."""
-        if patience >= LONGEST_PAUSE_SECONDS:
-            return False
         self._pause.note_prompt()
-        return self._pause.holds()
+        return self._is_paused(patience)
+
+    def _is_paused(self, patience: float) -> bool:
+        return patience < LONGEST_PAUSE_SECONDS and self._pause.holds()
 
     async def encode_soon(self, text: str, patience: float) -> Array | None:
         """None if the model cannot start on it within `patience` seconds, or is stuck."""
-        if self.is_flooded(patience) or PROMPTS.expected_wait(self._lane) >= patience:
+        if self._is_paused(patience) or PROMPTS.expected_wait(self._lane) >= patience:
             return None
         late_from = time.monotonic() + patience * _TO_FINISH
         try:

@@ -90,14 +90,15 @@ class Prototypes:
         """What to embed."""
 
 
-def wish_of(option: Option) -> Wish:
+def wish_of(option: Option, *, brief: bool = False) -> Wish:
+    """`brief` leaves out the phrases, which take the most time."""
     whole = _EXCLUSION.sub("", option.description).lstrip(" ,;.").rstrip(" ,;")
     excluded = [it for clause in _EXCLUSION.findall(option.description) for it in _phrases(clause)]
     excluded += _NEGATED.findall(whole)
     whole = _NEGATED.sub("other", whole)
     name = re.sub(r"[-_/]+", " ", option.name).strip() or option.name
     whole = whole or (name if excluded else option.description)
-    return Wish(whole, _phrases(whole), name, excluded[:_MOST_PHRASES])
+    return Wish(whole, [] if brief else _phrases(whole), name, excluded[:_MOST_PHRASES])
 
 
 def _phrases(text: str) -> list[str]:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from ..grouping import Grouping
     from .classifier import Verdict
     from .encoder import Encoder
+    from .fitting import Quick
     from .library import Kind
 
 FIRST_PAUSE_SECONDS = 2.0
@@ -125,10 +126,8 @@ class EmbeddingRanker:
                 return self._ranking(verdict, degraded=True)
         full = fitting.full or await fitting.usable()
         quick, patience = fitting.quick, _patience(deadline)
-        # In a flood even the cheap stage must hurry, since it runs on the event loop.
         if encoder.is_flooded(patience) and quick is not None and len(text) > LONG:
-            verdict = quick.classifier.glance(quick.encode(text), is_foreign(cut(text, LONG // 2)))
-            return self._ranking(verdict, degraded=True)
+            return self._ranking(_in_a_hurry(quick, text), degraded=True)
         reading, guess = load_wording().read(text), None
         if quick is not None:
             guess = quick.classifier.judge(reading, quick.encode(text))
@@ -151,6 +150,14 @@ class EmbeddingRanker:
             degraded=degraded,
             says_little=verdict.emptiness > 0.5 and self.is_local,
         )
+
+
+def _in_a_hurry(quick: Quick, text: str) -> Verdict:
+    """In a flood even the cheap stage must hurry, since it runs on the event loop."""
+    vector, ends = quick.encode(text), cut(text, LONG)
+    if is_foreign(ends):  # it is the n-grams that read other languages
+        return quick.classifier.judge(load_wording().read(ends), vector)
+    return quick.classifier.glance(vector)
 
 
 def _is_settled(guess: Verdict) -> bool:

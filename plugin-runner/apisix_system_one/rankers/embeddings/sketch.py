@@ -1,17 +1,21 @@
 """A new route's ranking, for the time until it is fitted.
 
-It takes only the static vectors of the descriptions and a few examples. That is so little work
-that it is done on the event loop, where it cannot queue behind other routes' fits.
+It makes rough claims from each description, each name and a few examples, without the model. That
+takes a millisecond or two, so a route's first request need not queue behind other routes' fits.
 """
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from ...conversation.text import cut
 from .claims import Claims
 from .classifier import Verdict
-from .encoder import unit
 from .prototypes import wish_of
+from .wording import claim_chances, load_wording
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -22,12 +26,15 @@ if TYPE_CHECKING:
     from .wording import Reading
 
 _MOST_EXAMPLES = 24  # of a whole route
-_MOST_EXCLUSIONS = 3  # of each option
+_MOST_CHARS = 300  # of a description or an example
+_MOST_EXCLUSIONS = 3
 
 # These were fitted together. docs/ranker-quality.md says on what.
-_EVEN_CLAIM = 0.2  # the score at which a claim is as likely as not
+_EVEN_CLAIM = 0.3  # the score at which a claim is as likely as not
 _STEEPNESS = 4
-_LIBRARY_SCALE = 1.3
+_NAME_WEIGHT = 0.8
+_EXAMPLE_ODDS = 3.0
+_LIBRARY_SCALE = 1.2
 _NEARNESS_SCALE = 3.0
 
 
@@ -35,27 +42,37 @@ class Sketch:
     def __init__(self, options: Sequence[Option], fallback: str | None, static: Static) -> None:
         self.encode = static.tokens.encode
         self._space = space = static.space
-        wishes, names = [*map(wish_of, options)], [each.name for each in options]
-
-        def odds_of(vectors: Array) -> Array:
-            found: Array = (space.claims(vectors).clip(1e-3, 1) / _EVEN_CLAIM) ** _STEEPNESS
-            return found
-
-        described = static.tokens.encode_all([wish.whole for wish in wishes])
-        odds, centres = odds_of(described), space.centred(described)
-        most = _MOST_EXAMPLES // len(options)
-        for at, (option, wish) in enumerate(zip(options, wishes, strict=True)):
-            if excluded := wish.excluded[:_MOST_EXCLUSIONS]:
-                against = odds_of(static.tokens.encode_all(excluded)).max(axis=0)
-                odds[at, :-1] /= 1 + against[:-1] ** 4  # it must outweigh a claim that is as sure
-            if shown := option.examples[:most]:
-                centres[at] += space.centred(static.tokens.encode_all(shown)).sum(axis=0)
-        self._claims = Claims(odds.T, names.index(fallback) if fallback in names else None)
-        self._centres = unit(centres) * _NEARNESS_SCALE
+        encode, wording = static.tokens.encode_whole, load_wording()
+        cut_short = (replace(it, description=cut(it.description, _MOST_CHARS)) for it in options)
+        wishes = [wish_of(each, brief=True) for each in cut_short]
+        described = np.stack([encode(wish.whole) for wish in wishes])
+        by_name = space.claims(np.stack([encode(wish.name) for wish in wishes]))
+        by_words = claim_chances(
+            np.stack([wording.claims(wording.counts(it.whole)) for it in wishes])
+        )
+        by_description = (space.claims(described) + np.sqrt(by_words)) / 2
+        rows = _odds(np.maximum(by_description, by_name * _NAME_WEIGHT))
+        for odds, option, wish in zip(rows, options, wishes, strict=True):
+            weight = _EXAMPLE_ODDS / (
+                1 + odds.max() / _EXAMPLE_ODDS
+            )  # less, if its words are clear
+            for text in wish.excluded[:_MOST_EXCLUSIONS]:
+                odds[:-2] /= 1 + _odds(space.claims(encode(text)))[:-2] ** _STEEPNESS
+            for text in option.examples[: _MOST_EXAMPLES // len(options)]:
+                odds[:-2] += weight * space.kinds_by_vector(encode(cut(text, _MOST_CHARS)))
+        names = [each.name for each in options]
+        place = names.index(fallback) if fallback in names else None
+        self._claims = Claims(rows.T, place)
+        self._described = space.centred(described) * _NEARNESS_SCALE
 
     def judge(self, reading: Reading, vector: Array) -> Verdict:
         kinds = self._space.kinds(reading, vector)
         odds = self._claims.log_odds(kinds, reading.is_foreign) * _LIBRARY_SCALE
-        if not self._space.is_unread(reading.is_foreign, kinds):
-            odds += self._centres.dot(self._space.centred(vector))
+        if not self._space.is_unread(reading, kinds):
+            odds += self._described.dot(self._space.centred(vector))
         return Verdict(odds, self._space.emptiness(kinds))
+
+
+def _odds(scores: Array) -> Array:
+    odds: Array = (scores.clip(1e-3, 1) / _EVEN_CLAIM) ** _STEEPNESS
+    return odds

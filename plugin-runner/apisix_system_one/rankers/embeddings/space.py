@@ -62,9 +62,9 @@ class Space:
     def kinds_by_vector(self, vector: Array) -> Array:
         return softmax(self.centred(vector).dot(self._weights) * _BY_VECTOR_ALONE, 1)
 
-    def is_unread(self, in_other_language: bool, kinds: Array) -> bool:
+    def is_unread(self, reading: Reading, kinds: Array) -> bool:
         """Unknown scripts become the same few tokens, which lie near some description by chance."""
-        return self.is_rough and in_other_language and float(kinds.max()) < _LEAST_RECOGNISED
+        return self.is_rough and reading.is_foreign and float(kinds.max()) < _LEAST_RECOGNISED
 
     def emptiness(self, kinds: Array) -> float:
         return float(kinds.dot(self.library.says_little))

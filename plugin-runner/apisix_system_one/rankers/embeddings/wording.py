@@ -56,9 +56,9 @@ class Wording:
         counts = self.counts(text)
         return Reading(counts, _scores(counts, self._weights), is_foreign(cut(text, MOST_CHARS)))
 
-    def claims(self, reading: Reading) -> Array:
+    def claims(self, counts: ngrams.Counts) -> Array:
         """For a description, the log-odds of each claim above the prior."""
-        return _scores(reading.counts, self._claims)
+        return _scores(counts, self._claims)
 
 
 @cache
