@@ -85,6 +85,20 @@ async def test_a_loop_that_is_behind_reads_only_long_prompts_tokens(ranker, mode
         assert ranking.probabilities[name] > 0.8
 
 
+async def test_a_long_turn_in_which_the_model_has_no_time_begins_a_pause(monkeypatch):
+    now = [100.0]
+    monkeypatch.setattr(threads, "time", Mock(monotonic=lambda: now[0]))
+    pause = threads.Pause()
+    for is_same_turn in (False, True):
+        pause.note_overflow()
+        if not is_same_turn:
+            await asyncio.sleep(0)
+        now[0] += 0.05
+        pause.note_overflow()
+        assert pause.holds() == is_same_turn
+        await asyncio.sleep(0)
+
+
 async def test_a_flood_in_another_language_keeps_its_n_grams(ranker, model, monkeypatch):
     one = ranker(LOCAL)
     await one.prepare()
@@ -255,9 +269,9 @@ def test_a_pause_begins_with_a_flood_and_ends_with_it(monkeypatch):
 
     assert not holds_after(50, apart=0.001, busy=1), "a burst"
     assert not holds_after(20, apart=0.2, busy=1), "a quiet route beside another's flood"
-    assert not holds_after(1000, apart=0.002, busy=0.5), "traffic that the loop keeps up with"
+    assert not holds_after(1000, apart=0.002, busy=0.6), "traffic that the loop keeps up with"
     assert holds_after(200, apart=0.001, busy=1)
-    assert holds_after(5000, apart=0.001, busy=0.5)
+    assert holds_after(5000, apart=0.001, busy=0.6)
     assert not holds_after(100, apart=0.01, busy=0.1)
     pause.note(lag=0.001)
     assert not pause.holds()

@@ -188,7 +188,10 @@ class LocalEncoder:
 
     async def encode_soon(self, text: str, patience: float) -> Array | None:
         """None if the model cannot start on it within `patience` seconds, or is stuck."""
-        if self._is_paused(patience) or PROMPTS.expected_wait(self._lane) >= patience:
+        if self._is_paused(patience):
+            return None
+        if PROMPTS.expected_wait(self._lane) >= patience:
+            self._pause.note_overflow()
             return None
         late_from = time.monotonic() + patience * _TO_FINISH
         try:

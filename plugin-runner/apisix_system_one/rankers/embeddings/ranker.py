@@ -43,6 +43,7 @@ _LEAST_PATIENCE_SECONDS = 0.1
 _PATIENCE_SHARE = 0.02
 _MOST_PATIENCE_SHARE = 0.5
 LONG = 200  # characters. A shorter text has too few tokens to be ranked without its n-grams
+_SKIMMED = 99  # characters from both ends, which are too few to be read in parts
 
 
 def build(options: Options, grouping: Grouping, client: Client) -> EmbeddingRanker:
@@ -154,7 +155,7 @@ class EmbeddingRanker:
 
 def _in_a_hurry(quick: Quick, text: str) -> Verdict:
     """In a flood even the cheap stage must hurry, since it runs on the event loop."""
-    vector, ends = quick.encode(text), cut(text, LONG)
+    vector, ends = quick.encode(text), cut(text, _SKIMMED)
     if is_foreign(ends):  # it is the n-grams that read other languages
         return quick.classifier.judge(load_wording().read(ends), vector)
     return quick.classifier.glance(vector)

@@ -43,21 +43,22 @@ class Sketch:
         self.encode = static.tokens.encode
         self._space = space = static.space
         encode, wording = static.tokens.encode_whole, load_wording()
+
+        def scores(texts: Sequence[str], vectors: Array) -> Array:
+            by_words = np.stack([wording.claims(wording.counts(text)) for text in texts])
+            return np.add(space.claims(vectors), np.sqrt(claim_chances(by_words))) * np.float32(0.5)
+
         cut_short = (replace(it, description=cut(it.description, _MOST_CHARS)) for it in options)
         wishes = [wish_of(each, brief=True) for each in cut_short]
-        described = np.stack([encode(wish.whole) for wish in wishes])
+        wholes = [wish.whole for wish in wishes]
+        described = np.stack([*map(encode, wholes)])
         by_name = space.claims(np.stack([encode(wish.name) for wish in wishes]))
-        by_words = claim_chances(
-            np.stack([wording.claims(wording.counts(it.whole)) for it in wishes])
-        )
-        by_description = (space.claims(described) + np.sqrt(by_words)) / 2
-        rows = _odds(np.maximum(by_description, by_name * _NAME_WEIGHT))
+        rows = _odds(np.maximum(scores(wholes, described), by_name * _NAME_WEIGHT))
         for odds, option, wish in zip(rows, options, wishes, strict=True):
-            weight = _EXAMPLE_ODDS / (
-                1 + odds.max() / _EXAMPLE_ODDS
-            )  # less, if its words are clear
-            for text in wish.excluded[:_MOST_EXCLUSIONS]:
-                odds[:-2] /= 1 + _odds(space.claims(encode(text)))[:-2] ** _STEEPNESS
+            if excluded := wish.excluded[:_MOST_EXCLUSIONS]:
+                against = scores(excluded, np.stack([*map(encode, excluded)])).max(axis=0)
+                odds[:-2] /= 1 + _odds(against[:-2]) ** _STEEPNESS
+            weight = _EXAMPLE_ODDS / (1 + odds.max() / _EXAMPLE_ODDS)  # less beside clear words
             for text in option.examples[: _MOST_EXAMPLES // len(options)]:
                 odds[:-2] += weight * space.kinds_by_vector(encode(cut(text, _MOST_CHARS)))
         names = [each.name for each in options]

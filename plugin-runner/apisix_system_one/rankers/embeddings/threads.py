@@ -30,7 +30,7 @@ _NOTABLE_LAG_SECONDS = 0.01
 _WINDOW_SECONDS = 0.08
 _MANY_PROMPTS = 20  # of one route in a window
 _BUSY_SHARE = 0.7  # of its time, above which the event loop has none to spare
-_STILL_BUSY_SHARE = 0.4  # during a pause, when each prompt costs it less
+_STILL_BUSY_SHARE = 0.55  # during a pause, when each prompt costs it less
 _FITS_AT_ONCE = 2
 _LONGEST_TURN_SECONDS = 1.0
 _NICENESS = 5  # when the cores are full, the event loop and its cheap stage go first
@@ -164,6 +164,7 @@ class Pause:
         self._until = 0.0
         self._since = 0.0, 0.0
         self._prompts = 0
+        self._turn_began: float | None = None
 
     def note_prompt(self) -> None:
         """A flood is many prompts that keep the loop busy for a while. A burst is over sooner."""
@@ -176,8 +177,16 @@ class Pause:
                 self._until = max(self._until, now + LONGEST_PAUSE_SECONDS / 4)
             self._prompts = 0
 
+    def note_overflow(self) -> None:
+        """The model has no time for a prompt. Those of one turn of the loop wait for each other."""
+        if self._turn_began is None:
+            self._turn_began = time.monotonic()
+            asyncio.get_running_loop().call_soon(setattr, self, "_turn_began", None)
+        else:
+            self.note(lag=time.monotonic() - self._turn_began)
+
     def note(self, lag: float) -> None:
-        """`lag` is how many seconds late a timer fired. Call all methods on the event loop."""
+        """`lag` is how many seconds the loop is behind. Call all methods on the event loop."""
         if lag > _NOTABLE_LAG_SECONDS:
             self._until = max(self._until, time.monotonic() + min(10 * lag, LONGEST_PAUSE_SECONDS))
 
