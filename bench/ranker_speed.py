@@ -104,13 +104,14 @@ async def degraded(tasks: Sequence[Task], build: Build) -> bool:
         await ranker.prepare()
         states: dict[str, AbstractContextManager[object]] = {
             "The usual ranking": nullcontext(),
-            "The route is new": patch.object(ranker._fitting, "full", None),
+            "The route is new": patch.multiple(ranker._fitting, full=None, is_done=False),
             "The model is busy": patch.object(PROMPTS, "expected_wait", return_value=math.inf),
             "The event loop is behind": patch.object(Pause, "holds", return_value=True),
         }
         for name, state in states.items():
             answers: tuple[list[Answer], list[Answer]] = [], []
-            with state:
+            # This loop keeps the process busy, which must not count as a flood.
+            with patch.object(Pause, "holds", return_value=False), state:
                 for text, expected in task.cases:
                     deadline = asyncio.get_running_loop().time() + TIMEOUT
                     shares = (await ranker.rank(text, deadline)).probabilities

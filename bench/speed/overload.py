@@ -41,7 +41,7 @@ def _capacity() -> float:
 
 def _lines(bench: Bench, gateway: str, busy: str, quiet: str | None) -> Iterator[Line]:
     capacity, seconds = _capacity(), 2 * bench.seconds
-    for times in (2, 10):
+    for times in (2, 5, 10):
         rate = times * capacity
         flood = [(busy, arrivals.long_prompt(_DICE)) for _ in range(int(rate * seconds))]
         few = [
