@@ -28,8 +28,9 @@ from apisix_system_one.rankers.base import RankerError
 from apisix_system_one.rankers.breaker import Breaker
 from apisix_system_one.rankers.embeddings import DEFAULT_MODEL
 from apisix_system_one.rankers.embeddings.local import load_model
+from apisix_system_one.rankers.embeddings.pause import Pause
 from apisix_system_one.rankers.embeddings.ranker import LONG
-from apisix_system_one.rankers.embeddings.threads import PROMPTS, Pause, usable_cores
+from apisix_system_one.rankers.embeddings.threads import PROMPTS, usable_cores
 from bench.ranker_quality import (
     Answer,
     Task,

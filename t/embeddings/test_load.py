@@ -13,7 +13,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from apisix_system_one.rankers.base import Option
 from apisix_system_one.rankers.breaker import Breaker
 from apisix_system_one.rankers.embeddings import fitting, local, ngrams, threads
+from apisix_system_one.rankers.embeddings import pause as pause_module
 from apisix_system_one.rankers.embeddings import ranker as ranker_module
+from apisix_system_one.rankers.embeddings.pause import Pause
 from t.core.build import until
 from t.embeddings.options import best, rank
 
@@ -69,7 +71,7 @@ async def test_a_flood_is_ranked_cheaply_and_opens_no_breaker(ranker, model, mon
 async def test_a_loop_that_is_behind_reads_only_long_prompts_tokens(ranker, model, monkeypatch):
     busy, quiet = ranker(LOCAL), ranker(LOCAL)
     await asyncio.gather(busy.prepare(), quiet.prepare())
-    monkeypatch.setattr(threads.Pause, "holds", lambda pause: pause is busy._encoder._pause)
+    monkeypatch.setattr(Pause, "holds", lambda pause: pause is busy._encoder._pause)
     texts = {
         "cooking": "My sourdough comes out of the oven dense, though I knead the dough and let it "
         "rise overnight. Which flour, and how much yeast, water and salt, does a good recipe take?",
@@ -87,8 +89,8 @@ async def test_a_loop_that_is_behind_reads_only_long_prompts_tokens(ranker, mode
 
 async def test_a_long_turn_in_which_the_model_has_no_time_begins_a_pause(monkeypatch):
     now = [100.0]
-    monkeypatch.setattr(threads, "time", Mock(monotonic=lambda: now[0]))
-    pause = threads.Pause()
+    monkeypatch.setattr(pause_module, "time", Mock(monotonic=lambda: now[0]))
+    pause = Pause()
     for is_same_turn in (False, True):
         pause.note_overflow()
         if not is_same_turn:
@@ -102,7 +104,7 @@ async def test_a_long_turn_in_which_the_model_has_no_time_begins_a_pause(monkeyp
 async def test_a_flood_in_another_language_keeps_its_n_grams(ranker, model, monkeypatch):
     one = ranker(LOCAL)
     await one.prepare()
-    monkeypatch.setattr(threads.Pause, "holds", lambda _: True)
+    monkeypatch.setattr(Pause, "holds", lambda _: True)
     for text in (
         "Mein Vermieter hat mir ohne Frist gekündigt und will die Kaution nicht zurückzahlen. ",
         "Mon employeur ne respecte pas le contrat, et je veux porter plainte au tribunal. ",
@@ -256,9 +258,9 @@ def test_threads_follow_the_cpu_quota(tmp_path, monkeypatch, files, cores):
 def test_a_pause_begins_with_a_flood_and_ends_with_it(monkeypatch):
     now, spent = [100.0], [0.0]
     monkeypatch.setattr(
-        threads, "time", Mock(monotonic=lambda: now[0], thread_time=lambda: spent[0])
+        pause_module, "time", Mock(monotonic=lambda: now[0], thread_time=lambda: spent[0])
     )
-    pause = threads.Pause()
+    pause = Pause()
 
     def holds_after(prompts, apart, busy):
         for _ in range(prompts):

@@ -18,10 +18,11 @@ from cachetools import LRUCache
 from ..base import RankerError
 from .encoder import Array, unit, views
 from .hub import NEEDS_EXTRA, POOLING, TOKENIZER, fetch_model, weights_in
+from .pause import LONGEST_PAUSE_SECONDS, Pause
 from .prototypes import BACKGROUND
 from .static import Static, find_static, make_static
 from .store import probe_texts, variant_of
-from .threads import FITS, LONGEST_PAUSE_SECONDS, NATIVE, PROMPTS, Pause, in_background
+from .threads import FITS, NATIVE, PROMPTS, in_background
 from .wording import load_wording
 
 if TYPE_CHECKING:
