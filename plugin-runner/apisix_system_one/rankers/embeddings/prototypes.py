@@ -73,8 +73,7 @@ class Wish(NamedTuple):
 class Prototypes:
     def __init__(self, options: Sequence[Option], fallback: str | None = None) -> None:
         """`fallback` names the option that gets the kinds which nobody claims."""
-        names = [each.name for each in options]
-        self.fallback = names.index(fallback) if fallback in names else None
+        self.fallback = place_of(fallback, options)
         self.wishes = [wish_of(each) for each in options]
         self.described = [row for at, it in enumerate(self.wishes) for row in _described(at, it)]
         self.examples = [
@@ -88,6 +87,10 @@ class Prototypes:
         self.own_texts = list(dict.fromkeys([*rows, *parts]))
         self.texts = list(dict.fromkeys([*self.own_texts, *BACKGROUND]))
         """What to embed."""
+
+
+def place_of(name: str | None, options: Sequence[Option]) -> int | None:
+    return next((at for at, each in enumerate(options) if each.name == name), None)
 
 
 def wish_of(option: Option, *, brief: bool = False) -> Wish:

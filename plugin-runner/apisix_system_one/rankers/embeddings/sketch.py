@@ -14,7 +14,7 @@ import numpy as np
 from ...conversation.text import cut
 from .claims import Claims
 from .classifier import Verdict
-from .prototypes import wish_of
+from .prototypes import place_of, wish_of
 from .wording import claim_chances, load_wording
 
 if TYPE_CHECKING:
@@ -61,9 +61,7 @@ class Sketch:
             weight = _EXAMPLE_ODDS / (1 + odds.max() / _EXAMPLE_ODDS)  # less beside clear words
             for text in option.examples[: _MOST_EXAMPLES // len(options)]:
                 odds[:-2] += weight * space.kinds_by_vector(encode(cut(text, _MOST_CHARS)))
-        names = [each.name for each in options]
-        place = names.index(fallback) if fallback in names else None
-        self._claims = Claims(rows.T, place)
+        self._claims = Claims(rows.T, place_of(fallback, options))
         self._described = space.centred(described) * _NEARNESS_SCALE
 
     def judge(self, reading: Reading, vector: Array) -> Verdict:
