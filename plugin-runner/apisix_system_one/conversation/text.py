@@ -13,12 +13,14 @@ if TYPE_CHECKING:
 _GAP = "\n…\n"
 _DATA = "[data]"
 _DATA_URL = re.compile(r"data:[\w.+/=;-]{0,100};base64,[A-Za-z0-9+/=]*")
+_SHORTEST_RUN = 120
 _SHORTEST_LINE = 60
 # One long run, or the lines of 64 to 76 characters that PEM and mail wrap it in.
 _BASE64 = re.compile(
     r"(?<![A-Za-z0-9+/])"
-    r"(?:[A-Za-z0-9+/]{120,}+"
-    r"|[A-Za-z0-9+/]{60,76}+(?:\r?\n[A-Za-z0-9+/]++(?=[=\r\n]|$)){2,}+)=*"
+    rf"(?:[A-Za-z0-9+/]{{{_SHORTEST_RUN},}}+"
+    rf"|[A-Za-z0-9+/]{{{_SHORTEST_LINE},76}}+"
+    r"(?:\r?\n[A-Za-z0-9+/]++(?=[=\r\n]|$)){2,}+)=*"
 )
 
 
@@ -32,7 +34,7 @@ def human_text(text: str, ignore_tags: Sequence[str], limit: int) -> str:
     if len(text) > 4 * limit + 1000:
         # The next search is slow, and only the two ends can survive the cut.
         text = text[: 2 * limit + 500] + text[-2 * limit - 500 :]
-    if len(text) >= 120 and max(map(len, text.split())) >= _SHORTEST_LINE:  # far quicker
+    if len(text) >= _SHORTEST_RUN and max(map(len, text.split())) >= _SHORTEST_LINE:  # far quicker
         text = _BASE64.sub(_hide_if_base64, text)
     return cut(text, limit)
 
